@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iostream>
 #include <set>
 
 #include "analyzer/cli/log.h"
+#include "analyzer/cli/output_file.h"
 #include "analyzer/cli/run/launch.h"
 #include "analyzer/input/core/core_reader.h"
 #include "analyzer/input/evidence.h"
@@ -21,6 +23,7 @@ namespace fs = std::filesystem;
 
 // A pack may be the only copy of its tapes.
 std::string output_path(const PackOptions& options) {
+  if (options.output == "-") return options.output;
   fs::path path = options.output;
   std::error_code error;
   if (options.output.ends_with('/')) fs::create_directories(path, error);
@@ -58,6 +61,8 @@ void add_to_list(PackContents& contents, const TapeCopy& copy, const TapeSource&
 
 void pack_command(const PackOptions& options, std::ostream& out) {
   PackContents contents{.path = output_path(options), .has_paths = !options.redaction.paths};
+  OutputFile file(contents.path);
+  file.refuse_terminal();
   Symbolizer symbolizer;
   Evidence evidence(options.inputs, options.run, &symbolizer);
   if (!evidence.logs.empty()) {
@@ -75,7 +80,7 @@ void pack_command(const PackOptions& options, std::ostream& out) {
     return !launches.contains(launch_id(record.run_id()));
   });
 
-  PackWriter writer(contents.path, symbolizer, options.redaction);
+  PackWriter writer(file.stream(), symbolizer, options.redaction);
   writer.add_records(evidence.records);
   for (const TapeSource& tape : evidence.tapes) {
     TapeCopy copy;
@@ -95,11 +100,12 @@ void pack_command(const PackOptions& options, std::ostream& out) {
                                                  (options.run ? " of run " + *options.run : "") +
                                                  (options.this_host ? " from " + host_name() : ""));
   }
-  contents.bytes = writer.finish();
-  for (const auto& [file, calls] : writer.calls()) contents.calls += calls.size();
+  writer.finish();
+  contents.bytes = file.finish();
+  for (const auto& [binary, calls] : writer.calls()) contents.calls += calls.size();
   contents.binaries = writer.calls().size();
   for (const std::string& problem : writer.problems()) log_warning(problem);
-  write_pack_contents(out, contents);
+  write_pack_contents(file.is_standard_output() ? std::cerr : out, contents);
 }
 
 }  // namespace oomtape

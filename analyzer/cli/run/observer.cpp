@@ -10,6 +10,7 @@
 #include "analyzer/analysis/report.h"
 #include "analyzer/analysis/wording.h"
 #include "analyzer/cli/log.h"
+#include "analyzer/cli/output_file.h"
 #include "analyzer/cli/report_command.h"
 #include "analyzer/cli/run/earlier_deaths.h"
 #include "analyzer/cli/run/nothing_recorded.h"
@@ -133,11 +134,13 @@ class Observer {
   // The job's binaries may be gone, with its container, by the time that someone looks.
   void keep_symbols() {
     Symbolizer symbolizer;
-    PackWriter writer(journal_.symbols_path(), symbolizer);
+    OutputFile file(journal_.symbols_path());
+    PackWriter writer(file.stream(), symbolizer);
     for (const std::string& path : tapes_.paths()) {
       writer.add_symbols_of(MappedFile(path).bytes(), path);
     }
     writer.finish();
+    file.finish();
   }
 
   // Symbols can take seconds to load, and most jobs end with nothing to say.

@@ -1,11 +1,7 @@
 #include "analyzer/input/pack/pack_writer.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
+#include <ostream>
 #include <thread>
 
 #include "analyzer/input/input_error.h"
@@ -15,21 +11,13 @@
 
 namespace oomtape {
 
-PackWriter::PackWriter(std::string path, Symbolizer& symbolizer, Redaction redaction)
-    : path_(std::move(path)),
-      partial_(path_ + ".partial-XXXXXX"),
-      symbolizer_(symbolizer),
-      redaction_(redaction),
-      file_(mkostemp(partial_.data(), O_CLOEXEC)) {
-  if (file_ < 0) throw InputError(path_, std::strerror(errno));
+PackWriter::PackWriter(std::ostream& out, Symbolizer& symbolizer, Redaction redaction)
+    : out_(out), symbolizer_(symbolizer), redaction_(redaction) {
+  const PackMark mark;
+  out_.write(reinterpret_cast<const char*>(&mark), sizeof mark);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_nbWorkers,
                          static_cast<int>(std::thread::hardware_concurrency()));
-}
-
-PackWriter::~PackWriter() {
-  if (file_ >= 0) close(file_);
-  unlink(partial_.c_str());
 }
 
 void PackWriter::add_records(const std::vector<observed::Record>& records) {
@@ -92,33 +80,19 @@ void PackWriter::add_tape(TapeCopy& tape, const std::string& name) {
   write_frame(tape.bytes);
 }
 
-Bytes PackWriter::finish() {
+void PackWriter::finish() {
   pack::Entry entry;
   entry.set_last(true);
   write_frame(entry.SerializeAsString());
-  if (close(std::exchange(file_, -1)) != 0 || rename(partial_.c_str(), path_.c_str()) != 0) {
-    throw InputError(path_, std::strerror(errno));
-  }
-  return size_;
 }
 
 void PackWriter::write_frame(std::string_view bytes) {
-  if (const PackMark mark; size_ == 0) write({reinterpret_cast<const char*>(&mark), sizeof mark});
   const std::size_t room = ZSTD_compressBound(bytes.size());
   const auto frame = std::make_unique_for_overwrite<char[]>(room);
   const std::size_t size =
       ZSTD_compress2(context_.get(), frame.get(), room, bytes.data(), bytes.size());
-  if (ZSTD_isError(size) != 0) throw InputError(path_, ZSTD_getErrorName(size));
-  write({frame.get(), size});
-}
-
-void PackWriter::write(std::string_view bytes) {
-  size_ += bytes.size();
-  while (!bytes.empty()) {
-    const ssize_t done = ::write(file_, bytes.data(), bytes.size());
-    if (done < 0) throw InputError(path_, std::strerror(errno));
-    bytes.remove_prefix(done);
-  }
+  if (ZSTD_isError(size) != 0) throw InputError("the pack", ZSTD_getErrorName(size));
+  out_.write(frame.get(), static_cast<std::streamsize>(size));
 }
 
 }  // namespace oomtape

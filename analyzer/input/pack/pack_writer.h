@@ -3,6 +3,7 @@
 
 #include <zstd.h>
 
+#include <iosfwd>
 #include <map>
 #include <memory>
 #include <set>
@@ -15,20 +16,16 @@
 
 namespace oomtape {
 
-// All of these throw InputError. The file is private to its owner, and appears only once whole.
+// All of these throw InputError.
 class PackWriter {
  public:
-  PackWriter(std::string path, Symbolizer& symbolizer, Redaction redaction = {});
-  ~PackWriter();
-  PackWriter(const PackWriter&) = delete;
-  PackWriter& operator=(const PackWriter&) = delete;
+  PackWriter(std::ostream& out, Symbolizer& symbolizer, Redaction redaction = {});
 
   void add_records(const std::vector<observed::Record>& records);
   void add_symbols_of(std::string_view tape, const std::string& name);
   // Leaves `tape` as it went in.
   void add_tape(TapeCopy& tape, const std::string& name);
-  // Returns the file's size.
-  Bytes finish();
+  void finish();
 
   // The calls that have been given symbols, by binary.
   [[nodiscard]] const std::map<ModuleFile, std::set<Address>>& calls() const { return calls_; }
@@ -38,15 +35,11 @@ class PackWriter {
  private:
   void add_symbols(const tape::Records& records, pack::Entry& entry);
   void write_frame(std::string_view bytes);
-  void write(std::string_view bytes);
 
-  std::string path_;
-  std::string partial_;
+  std::ostream& out_;
   Symbolizer& symbolizer_;
   Redaction redaction_;
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
-  int file_ = -1;
-  Bytes size_ = 0;
   std::map<ModuleFile, std::set<Address>> calls_;
   std::set<std::string> problems_;
 };

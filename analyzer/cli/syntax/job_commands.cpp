@@ -1,0 +1,46 @@
+#include <iostream>
+
+#include "analyzer/cli/pack_command.h"
+#include "analyzer/cli/syntax/syntax.h"
+
+namespace oomtape {
+
+void add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Record a job, and report if memory ran out");
+  // For the help only: RunOptions::take_command has taken these words.
+  command.add_option("COMMAND", "The job and its arguments, after --")->option_text("...");
+  command
+      .add_option("-o,--output", options.directory,
+                  "Where tapes go (default: $OOMTAPE_DIR, else ./oomtape-out)")
+      ->option_text("DIR");
+  add_examples(command, {{"Record a job in ./oomtape-out", "run -- python train.py"},
+                         {"Record every rank on this host, in a directory of your choice",
+                          "run -o /scratch/tapes -- torchrun --nproc-per-node 8 train.py"}});
+  command.callback([&options] {
+    if (options.command.empty()) throw CLI::RequiredError("COMMAND");
+    run_command(options);
+  });
+}
+
+void add_pack(CLI::App& app) {
+  static PackOptions options;
+  CLI::App& command =
+      *app.add_subcommand("pack", "Put tapes and their symbols in one file, to read elsewhere");
+  command
+      .add_option("INPUT", options.inputs, "A tape, a pack, a directory of those or a core dump")
+      ->required();
+  command.add_option("-o,--output", options.output, "The pack; in a directory it is HOST.pack")
+      ->required()
+      ->option_text("FILE");
+  command.add_option("--run", options.run, "Which run (default: all)")->option_text("ID");
+  command.add_flag("--this-host", options.this_host, "Only the tapes of this host");
+  command.add_flag("--no-commands", options.redaction.commands, "Drop the command lines");
+  command.add_flag("--no-paths", options.redaction.paths, "Drop the folders of all paths");
+  command.add_flag("--force", options.force, "Replace FILE if it exists");
+  add_examples(command, {{"One file to attach to a ticket", "pack oomtape-out -o job.pack"},
+                         {"The same, without command lines and folder names",
+                          "pack oomtape-out -o job.pack --no-commands --no-paths"}});
+  command.callback([] { pack_command(options, std::cout); });
+}
+
+}  // namespace oomtape

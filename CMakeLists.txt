@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(oomtape VERSION 0.1.0 LANGUAGES C CXX ASM)
+project(oomtape VERSION 0.2.0 LANGUAGES C CXX ASM)
 
 option(OOMTAPE_TESTS "Build the tests and benchmarks" OFF)
 option(OOMTAPE_WERROR "Treat warnings as errors" OFF)
@@ -7,6 +7,7 @@ option(OOMTAPE_WERROR "Treat warnings as errors" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,6 +19,7 @@ if(OOMTAPE_WERROR)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 
 add_subdirectory(proto)

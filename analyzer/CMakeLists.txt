@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -9,12 +10,15 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      input/*.cpp model/*.cpp analysis/*.cpp output/*.cpp)
 add_library(oomtape_analyzer STATIC ${library_sources})
 target_link_libraries(oomtape_analyzer
-  PUBLIC oomtape_proto fmt::fmt nlohmann_json::nlohmann_json
+  PUBLIC oomtape_proto fmt::fmt Iconv::Iconv nlohmann_json::nlohmann_json
          PkgConfig::analyzer_deps Threads::Threads)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 # `run` names a launch with the shim's own code, so that the two agree.
 add_executable(oomtape ${cli_sources} ../libshim/run_id.cpp ../libshim/base/system.cpp)
 target_compile_definitions(oomtape PRIVATE OOMTAPE_VERSION="${PROJECT_VERSION}")
+file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(cli/run/launch.cpp PROPERTIES
+  COMPILE_DEFINITIONS OOMTAPE_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 target_link_libraries(oomtape PRIVATE oomtape_analyzer CLI11::CLI11 spdlog::spdlog)
 set_target_properties(oomtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

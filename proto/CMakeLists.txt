@@ -11,7 +11,12 @@ add_library(oomtape_wire INTERFACE ${generated}/proto/wire.h)
 target_include_directories(oomtape_wire SYSTEM INTERFACE ${generated})
 
 # For the analyzer: libprotobuf's classes.
-find_package(Protobuf REQUIRED)
+# Since version 22 only protobuf's own package file lists the Abseil libraries that it needs. Debian
+# has no such file, and there CMake's module finds it.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 file(GLOB schemas CONFIGURE_DEPENDS *.proto)
 add_library(oomtape_proto STATIC)
 foreach(schema ${schemas})

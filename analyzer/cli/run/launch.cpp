@@ -21,6 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kShim = "liboomtape.so";
+
 // The loader splits LD_PRELOAD at the first two and expands the third, and has no escape.
 bool fits_in_preload(const fs::path& path) {
   return path.native().find_first_of(" :$") == std::string::npos;
@@ -45,15 +47,6 @@ fs::path link_to(const fs::path& shim) {
       "LD_PRELOAD cannot hold the path {}, and no link to it can be made in {}. Move oomtape to a "
       "path without spaces, colons or dollar signs",
       shim.string(), folder.string()));
-}
-
-fs::path find_shim() {
-  const fs::path shim =
-      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "liboomtape.so";
-  if (access(shim.c_str(), R_OK) != 0) {
-    throw std::runtime_error(shim.string() + " is missing. Keep oomtape's bin and lib together");
-  }
-  return fits_in_preload(shim) ? shim : link_to(shim);
 }
 
 void preload(const fs::path& shim) {
@@ -89,6 +82,16 @@ std::string fresh_id() {
 std::string Launch::report_command(const std::string& run_id) const {
   return fmt::format("oomtape report {} --run {}", shell_word(directory),
                      shell_word(run_id.empty() ? id : run_id));
+}
+
+fs::path find_shim() {
+  const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
+  const fs::path installed = (bin / OOMTAPE_LIBDIR_FROM_BINDIR / kShim).lexically_normal();
+  const fs::path built = bin.parent_path() / "lib" / kShim;
+  for (const fs::path& shim : {installed, built}) {
+    if (access(shim.c_str(), R_OK) == 0) return fits_in_preload(shim) ? shim : link_to(shim);
+  }
+  throw std::runtime_error(installed.string() + " is missing. Keep oomtape's bin and lib together");
 }
 
 Launch prepare_launch(const std::string& directory, std::vector<std::string> command) {

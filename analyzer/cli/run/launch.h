@@ -22,6 +22,9 @@ struct Launch {
   [[nodiscard]] std::string report_command(const std::string& run_id = "") const;
 };
 
+// The shim of this installation, by a path that LD_PRELOAD can hold. Throws if there is none.
+std::filesystem::path find_shim();
+
 // Sets this process's environment for the job to inherit. `directory` may be empty. Where the shim
 // cannot be preloaded, it says why and leaves the environment alone.
 Launch prepare_launch(const std::string& directory, std::vector<std::string> command);

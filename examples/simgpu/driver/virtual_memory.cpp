@@ -1,4 +1,6 @@
 // Virtual memory management: physical memory, address ranges, and mappings between them.
+#include <linux/memfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -127,7 +129,8 @@ CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHan
       return CUDA_ERROR_INVALID_VALUE;
     }
     const SharedPhysical shared{getpid(), handle, physical.properties, physical.size};
-    const int file = memfd_create("simgpu", MFD_CLOEXEC);
+    // glibc 2.17 has no wrapper for it.
+    const auto file = static_cast<int>(syscall(SYS_memfd_create, "simgpu", MFD_CLOEXEC));
     if (write(file, &shared, sizeof shared) != sizeof shared) {
       close(file);
       return CUDA_ERROR_OPERATING_SYSTEM;

@@ -17,6 +17,7 @@ namespace simgpu {
 namespace {
 
 constexpr int kMaxProcesses = 2048;
+constexpr int kSetOpenFileLock = 37;  // F_OFD_SETLK, which glibc 2.17 does not name
 
 class File {
  public:
@@ -34,7 +35,7 @@ class File {
 
 bool set_row_lock(int file, off_t row, short type) {
   struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = row, .l_len = 1};
-  return fcntl(file, F_OFD_SETLK, &lock) == 0;
+  return fcntl(file, kSetOpenFileLock, &lock) == 0;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 find_path(LIBUNWIND_INCLUDE_DIR libunwind.h REQUIRED)
 mark_as_advanced(PROTOZERO_INCLUDE_DIR LIBUNWIND_INCLUDE_DIR)
-if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "The shim is written for x86-64, not ${CMAKE_SYSTEM_PROCESSOR}.")
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/arch/${CMAKE_SYSTEM_PROCESSOR})
+  message(FATAL_ERROR "The shim is written for x86-64 and AArch64, not ${CMAKE_SYSTEM_PROCESSOR}.")
 endif()
 
 # The shim runs beside the job's own C++ runtime, so it uses none: no exceptions, no RTTI, no
@@ -29,8 +29,8 @@ add_library(oomtape_writer STATIC)
 oomtape_shim_sources(oomtape_writer base/*.cpp tape/*.cpp)
 
 add_library(oomtape_shim SHARED)
-oomtape_shim_sources(oomtape_shim *.cpp loader/*.cpp loader/*.S probes/*.cpp probes/*/*.cpp
-                     probes/*/*.S stacks/*.cpp stacks/*/*.cpp)
+oomtape_shim_sources(oomtape_shim *.cpp arch/${CMAKE_SYSTEM_PROCESSOR}/*.S loader/*.cpp
+                     probes/*.cpp probes/*/*.cpp stacks/*.cpp stacks/*/*.cpp)
 target_link_libraries(oomtape_shim PRIVATE oomtape_writer Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(oomtape_shim PRIVATE
   LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete LINKER:-z,noexecstack LINKER:--as-needed

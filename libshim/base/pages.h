@@ -2,12 +2,15 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <new>
 #include <utility>
 
 namespace oomtape::shim {
+
+inline std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
 
 // `count` zeroed objects that cost nothing until touched, or null.
 template <class T>

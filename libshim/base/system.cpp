@@ -58,7 +58,8 @@ bool is_readable(std::uintptr_t address) {
 
 bool try_to_overwrite(std::uintptr_t address) {
   const KeepErrno keep;
-  return address != 0 && syscall(SYS_time, address) > 0;
+  const BlockSignals all;  // so that the mask, which is what the kernel writes, is not zero
+  return address != 0 && syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, address, 8) == 0;
 }
 
 std::uint64_t BlockSignals::until_return() {

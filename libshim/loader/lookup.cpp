@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstring>
 
+#include "libshim/arch/machine.h"
 #include "libshim/base/pages.h"
 #include "libshim/base/system.h"
 #include "libshim/loader/modules.h"
@@ -22,7 +24,7 @@ Pointer without_error(Pointer result) {
 
 DlsymFunction* libc_dlsym() {
   static constinit std::atomic<void*> function = nullptr;
-  for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5"}) {
+  for (const char* version : {"GLIBC_2.34", OOMTAPE_FIRST_GLIBC}) {
     if (function == nullptr) function = without_error(dlvsym(RTLD_NEXT, "dlsym", version));
   }
   return reinterpret_cast<DlsymFunction*>(function.load());
@@ -66,6 +68,19 @@ void* lookup_address(void* handle, const char* name) {
 
 void* open_privately(const char* name) {
   return without_error(dlopen(name, RTLD_NOW | RTLD_LOCAL));
+}
+
+void* open_bundled(const char* name) {
+  Path shim;
+  Dl_info info{};
+  if (dladdr(&__ehdr_start, &info) != 0 && realpath(info.dli_fname, shim.data()) != nullptr) {
+    *std::strrchr(shim.data(), '/') = '\0';
+    Path path;
+    const int length = std::snprintf(path.data(), path.size(), "%s/oomtape/%s", shim.data(), name);
+    void* library = length < PATH_MAX ? open_privately(path.data()) : nullptr;
+    if (library != nullptr) return library;
+  }
+  return open_privately(name);
 }
 
 void* open_loaded(const char* name) { return without_error(dlopen(name, RTLD_LAZY | RTLD_NOLOAD)); }

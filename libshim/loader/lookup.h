@@ -35,6 +35,8 @@ bool is_in_shim(const void* address);
 
 // Loads a library outside the global scope; null if it is not installed.
 void* open_privately(const char* name);
+// The same, but the copy in the folder `oomtape` beside the shim if there is one.
+void* open_bundled(const char* name);
 // A handle that keeps a library loaded; null if it is not loaded now.
 void* open_loaded(const char* name);
 

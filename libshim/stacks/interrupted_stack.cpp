@@ -25,7 +25,7 @@ struct RemoteLibunwind {
   OOMTAPE_LIBRARY_FUNCTION(get_register, unw_get_reg);
   // Exported for perf and libunwind-ptrace, but in no installed header.
   using Search = int(unw_addr_space_t, unw_word_t, unw_dyn_info_t*, unw_proc_info_t*, int, void*);
-  Search* search_table = lookup<Search>(library, "_Ux86_64_dwarf_search_unwind_table");
+  Search* search_table = lookup<Search>(library, "_U" OOMTAPE_MACHINE "_dwarf_search_unwind_table");
   unw_addr_space_t space = nullptr;  // it has no cache, and so no lock
 };
 
@@ -39,7 +39,8 @@ struct Walk {
   LoadedModule module;
 
   bool read(std::uintptr_t address, void* out, std::size_t size) {
-    for (const std::uintptr_t page : {address / kPage, (address + size - 1) / kPage}) {
+    if (address + size < address) return false;
+    for (std::uintptr_t page = address / kPage; page <= (address + size - 1) / kPage; ++page) {
       std::uintptr_t& known = readable_pages[page % readable_pages.size()];
       if (page == 0 || (known != page && !is_readable(page * kPage))) return false;
       known = page;
@@ -86,33 +87,25 @@ int read_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* valu
 
 int read_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
                   void* walk) {
-  static constexpr std::array kInDwarfOrder = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-  if (write != 0 || static_cast<std::size_t>(number) >= kInDwarfOrder.size()) return -UNW_EBADREG;
-  *value = static_cast<Walk*>(walk)->registers.gregs[kInDwarfOrder[number]];
+  const auto found = machine::dwarf_register(static_cast<Walk*>(walk)->registers, number);
+  if (write != 0 || !found) return -UNW_EBADREG;
+  *value = *found;
   return 0;
 }
 
-// Whether these are the instructions that a signal handler returns to: mov $15, %rax; syscall.
 bool is_signal_return(Walk& walk, std::uintptr_t ip) {
   std::uint64_t code = 0;
-  return walk.read(ip, &code, sizeof code) && code == 0x0f00'0000'0fc0'c748;
+  return walk.read(ip, &code, sizeof code) && code == machine::kSignalReturn;
 }
 
 // Adds the callers of walk.registers up to the next signal's frame. If there is one, it leaves the
 // registers that that signal interrupted, and returns true.
 bool add_callers(Walk& walk, std::span<InterruptedFrame> out, std::size_t& count) {
-  greg_t* registers = walk.registers.gregs;
   // After a call through a wild pointer, only the return address shows the way.
-  if (!is_readable(registers[REG_RIP])) {
-    if (count == out.size() ||
-        !walk.read(registers[REG_RSP], &registers[REG_RIP], sizeof(greg_t))) {
-      return false;
-    }
-    registers[REG_RSP] += sizeof(greg_t);
-    --registers[REG_RIP];
-    out[count++] = innermost_frame({.uc_mcontext = walk.registers});
+  if (!is_readable(machine::ip_of(walk.registers))) {
+    const auto read = [&](auto... arguments) { return walk.read(arguments...); };
+    if (count == out.size() || !machine::undo_call(walk.registers, read)) return false;
+    out[count++] = innermost_frame(walk.registers);
   }
   unw_cursor_t cursor;
   if (walk.library.init(&cursor, walk.library.space, &walk) != 0) return false;
@@ -121,7 +114,8 @@ bool add_callers(Walk& walk, std::span<InterruptedFrame> out, std::size_t& count
     walk.library.get_register(&cursor, UNW_REG_IP, &frame.ip);
     walk.library.get_register(&cursor, UNW_REG_SP, &frame.sp);
     if (is_signal_return(walk, frame.ip)) {
-      return walk.read(frame.sp + offsetof(ucontext_t, uc_mcontext), registers, sizeof(gregset_t));
+      return walk.read(frame.sp + machine::kContextAtReturn + offsetof(ucontext_t, uc_mcontext),
+                       &walk.registers, sizeof walk.registers);
     }
   }
   return false;
@@ -130,7 +124,7 @@ bool add_callers(Walk& walk, std::span<InterruptedFrame> out, std::size_t& count
 }  // namespace
 
 void load_interrupted_unwinder() {
-  void* handle = open_privately("libunwind-x86_64.so.8");
+  void* handle = open_bundled("libunwind-" OOMTAPE_MACHINE ".so.8");
   auto* library = handle != nullptr ? make_lasting<RemoteLibunwind>(handle) : nullptr;
   if (library == nullptr || library->create_space == nullptr || library->search_table == nullptr) {
     return;
@@ -149,12 +143,12 @@ void load_interrupted_unwinder() {
 
 std::size_t unwind_interrupted(const ucontext_t& context, std::span<InterruptedFrame> out) {
   std::size_t count = 0;
-  out[count++] = innermost_frame(context);
+  out[count++] = innermost_frame(context.uc_mcontext);
   const RemoteLibunwind* library = loaded;
   if (library == nullptr) return count;
   Walk walk{*library, context.uc_mcontext};
   while (add_callers(walk, out, count) && count < out.size()) {
-    out[count++] = innermost_frame({.uc_mcontext = walk.registers});
+    out[count++] = innermost_frame(walk.registers);
   }
   return count;
 }

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <span>
 
+#include "libshim/arch/machine.h"
+
 namespace oomtape::shim {
 
 struct InterruptedFrame {
@@ -19,9 +21,8 @@ struct InterruptedFrame {
   bool operator==(const InterruptedFrame&) const = default;
 };
 
-inline InterruptedFrame innermost_frame(const ucontext_t& context) {
-  return {static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) + 1,
-          static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP])};
+inline InterruptedFrame innermost_frame(const mcontext_t& registers) {
+  return {machine::ip_of(registers) + 1, machine::sp_of(registers)};
 }
 
 // Calls the loader. Without that library, stacks have one frame.

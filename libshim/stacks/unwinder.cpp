@@ -34,7 +34,14 @@ struct Libunwind {
   std::array<std::uintptr_t, 2048> decoy;
 
   void* library;
+#ifdef __x86_64__
   OOMTAPE_LIBRARY_FUNCTION(get_context, unw_tdep_getcontext);
+#else
+  // It is a macro there.
+  [[gnu::always_inline]] static int get_context(unw_context_t* context) {
+    return static_cast<int>(unw_getcontext(context));
+  }
+#endif
   OOMTAPE_LIBRARY_FUNCTION(init, unw_init_local);
   OOMTAPE_LIBRARY_FUNCTION(step, unw_step);
   OOMTAPE_LIBRARY_FUNCTION(get_register, unw_get_reg);
@@ -67,6 +74,31 @@ int access_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* va
   }
   return 0;
 }
+
+}  // namespace
+
+void load_unwinder() {
+  if (loaded != nullptr || missing) return;
+  void* handle = open_bundled("libunwind.so.8");
+  const Libunwind* library = handle != nullptr ? make_lasting<Libunwind>(handle) : nullptr;
+  if (library == nullptr || library->init == nullptr || library->get_save_location == nullptr) {
+    missing = true;
+    return;
+  }
+  load_interrupted_unwinder();
+  loaded = library;
+}
+
+bool start_unwinder() {
+  const Libunwind* library = loaded;
+  if (library == nullptr) return false;
+  const UnwindScope scope;
+  library->get_accessors(*library->address_space)->access_mem = access_memory;
+  return true;
+}
+
+#ifdef __x86_64__
+namespace {
 
 Caller registers(const Libunwind& library, unw_cursor_t& cursor) {
   Caller frame;
@@ -114,26 +146,6 @@ std::optional<Stepped> step_alone(const Libunwind& library, const Caller& frame)
 
 }  // namespace
 
-void load_unwinder() {
-  if (loaded != nullptr || missing) return;
-  void* handle = open_privately("libunwind.so.8");
-  const Libunwind* library = handle != nullptr ? make_lasting<Libunwind>(handle) : nullptr;
-  if (library == nullptr || library->init == nullptr || library->get_save_location == nullptr) {
-    missing = true;
-    return;
-  }
-  load_interrupted_unwinder();
-  loaded = library;
-}
-
-bool start_unwinder() {
-  const Libunwind* library = loaded;
-  if (library == nullptr) return false;
-  const UnwindScope scope;
-  library->get_accessors(*library->address_space)->access_mem = access_memory;
-  return true;
-}
-
 StepRule learn_step_rule(const UnwindScope& /*scope*/, const Caller& frame) {
   constexpr StepRule kOther{.kind = StepRule::kOther};
   const Libunwind* library = loaded;
@@ -165,6 +177,12 @@ StepRule learn_step_rule(const UnwindScope& /*scope*/, const Caller& frame) {
   return {static_cast<std::uint16_t>(words), static_cast<std::uint8_t>(bp_words),
           from_sp ? StepRule::kFromSp : StepRule::kFromBp};
 }
+#else
+// A rule takes the return address from the top of the frame, where only x86-64 has it.
+StepRule learn_step_rule(const UnwindScope& /*scope*/, const Caller& /*frame*/) {
+  return {.kind = StepRule::kOther};
+}
+#endif
 
 std::size_t unwind(const UnwindScope& /*scope*/, const Caller& from,
                    std::span<std::uintptr_t> out) {
@@ -177,7 +195,8 @@ std::size_t unwind(const UnwindScope& /*scope*/, const Caller& from,
       library->init(&cursor, &context) != 0) {
     return 1;
   }
-  for (int own = 0; registers(*library, cursor).sp != from.sp; ++own) {
+  unw_word_t sp = 0;
+  for (int own = 0; library->get_register(&cursor, UNW_REG_SP, &sp) != 0 || sp != from.sp; ++own) {
     if (own == kMostOwnFrames || library->step(&cursor) <= 0) return 1;
   }
   std::size_t count = 1;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <span>
 
+#include "libshim/arch/machine.h"
+
 namespace oomtape::shim {
 
 // A frame's registers at a call: enough to walk on through ordinary compiled code.
@@ -14,11 +16,14 @@ struct Caller {
 };
 
 // Whoever called the function that this is written in.
-#define OOMTAPE_CALLER ::oomtape::shim::caller_of(__builtin_frame_address(0))
+#define OOMTAPE_CALLER                                                       \
+  ::oomtape::shim::caller_of(__builtin_return_address(0),                    \
+                             OOMTAPE_CALLERS_SP(__builtin_frame_address(0)), \
+                             __builtin_frame_address(0))
 
-inline Caller caller_of(const void* frame) {
-  const auto* words = static_cast<const std::uintptr_t*>(frame);
-  return {words[1], reinterpret_cast<std::uintptr_t>(words + 2), words[0]};
+inline Caller caller_of(const void* ip, const void* sp, const void* frame) {
+  return {reinterpret_cast<std::uintptr_t>(ip), reinterpret_cast<std::uintptr_t>(sp),
+          *static_cast<const std::uintptr_t*>(frame)};
 }
 
 // How to get from the frame at a return address to its caller's. It holds for every frame there.

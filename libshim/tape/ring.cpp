@@ -41,9 +41,9 @@ void Ring::stop() {
 }
 
 bool Ring::abandon_if_at(const void* address) {
-  const auto blank = [](const void* in_block) {
-    const auto block = reinterpret_cast<std::uintptr_t>(in_block) & ~(layout::kBlockSize - 1);
-    return mmap(reinterpret_cast<void*>(block), layout::kBlockSize, PROT_READ | PROT_WRITE,
+  const auto blank = [](const void* in_page) {
+    const auto page = reinterpret_cast<std::uintptr_t>(in_page) & ~(page_size() - 1);
+    return mmap(reinterpret_cast<void*>(page), page_size(), PROT_READ | PROT_WRITE,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
   };
   if (!file_.maps(address) || !blank(address)) return false;

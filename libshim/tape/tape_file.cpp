@@ -115,7 +115,7 @@ bool TapeFile::maps(const void* address) const {
 
 std::span<layout::Block> TapeFile::add_extent(const Descriptor& file, std::uint64_t bytes,
                                               Need need, std::string_view header) {
-  const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+  const std::uint64_t page = page_size();
   bytes = std::max(bytes / page, std::uint64_t{2}) * page;
 
   struct statfs system {};

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "libshim/arch/machine.h"
 #include "tests/support/steps.h"
 
 // It is libc's sigaction by a name that nobody interposes.
@@ -50,8 +51,8 @@ void install(int signal, Handler handler) {
 
 void describe(int signal, siginfo_t* info, void* context) {
   const char* here = static_cast<char*>(__builtin_frame_address(0));
-  const auto* sp =
-      reinterpret_cast<char*>(static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RSP]);
+  const auto* sp = reinterpret_cast<char*>(
+      oomtape::shim::machine::sp_of(static_cast<ucontext_t*>(context)->uc_mcontext));
   const bool on_own = own_stack.begin() <= here && here < own_stack.end();
   std::printf("signal %d %d, code %d, errno %d, on %s stack, ", signal, info->si_signo,
               info->si_code, errno,
@@ -128,17 +129,28 @@ void fault_routinely(int times) {
   guarded = static_cast<char*>(mmap(nullptr, 4096, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   install(SIGSEGV, [](int, siginfo_t* info, void* context) {
     if (info->si_addr != guarded) std::abort();
-    greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-    registers[REG_RIP] += 2;
-    registers[REG_RAX] = 1;
+    mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+#ifdef __x86_64__
+    registers.gregs[REG_RIP] += 2;
+    registers.gregs[REG_RAX] = 1;
     asm volatile("xorps %%xmm7, %%xmm7" ::: "xmm7");
+#else
+    registers.pc += 4;
+    registers.regs[9] = 1;
+    asm volatile("movi d7, 0" ::: "v7");
+#endif
   });
   long sum = 0;
   for (long i = 0; i < times; ++i) {
     long result = reinterpret_cast<long>(guarded);
     long kept = i;
+#ifdef __x86_64__
     asm volatile("movq %1, %%xmm7; mov (%%rax), %%eax; movq %%xmm7, %1"
                  : "+a"(result), "+r"(kept)::"xmm7");
+#else
+    asm volatile("fmov d7, %1; ldr w9, [%0]; mov %0, x9; fmov %1, d7"
+                 : "+r"(result), "+r"(kept)::"x9", "v7");
+#endif
     sum += result + kept;
   }
   std::printf("sum %ld\n", sum);
@@ -257,9 +269,14 @@ const Steps kSteps = {
            zero = recurse(0);
          })),
     {"bus", read_past_own_file},
+#ifdef __x86_64__
     STEP("illegal", __builtin_trap()),
-    STEP("divide", zero = n / zero),
     STEP("trap", asm volatile("int3")),
+#else
+    STEP("illegal", asm volatile("udf 0")),
+    STEP("trap", __builtin_trap()),
+#endif
+    STEP("divide", zero = n / zero),
     STEP("abort", std::abort()),
 };
 

@@ -14,7 +14,7 @@ namespace {
 
 // We need little of it, but the job's SA_ONSTACK handlers for signals that we leave alone run here.
 constexpr std::size_t kSize = 256 << 10;
-constexpr std::size_t kGuard = 4096;
+constexpr std::size_t kGuard = 64 << 10;  // the largest page
 
 constinit thread_local char* ours = nullptr;
 constinit NextFunction<int(const stack_t*, stack_t*)> next_sigaltstack("sigaltstack");

@@ -13,7 +13,6 @@ namespace oomtape::shim {
 namespace {
 
 constexpr std::uintptr_t kPage = 4096;
-constexpr std::uintptr_t kRedZone = 128;
 constexpr std::uintptr_t kRegisterAlignment = 64;  // of the vector registers in a signal's frame
 constexpr std::uintptr_t kLargestFrame = 64 << 20;
 
@@ -28,7 +27,8 @@ bool is_on(const stack_t& stack, std::uintptr_t sp) {
 }
 
 SignalFacts facts_of(int number, const siginfo_t& info, const ucontext_t& context, Clock clock) {
-  SignalFacts signal{.number = number, .time = clock.now(), .place = innermost_frame(context)};
+  SignalFacts signal{
+      .number = number, .time = clock.now(), .place = innermost_frame(context.uc_mcontext)};
   signal.on_alternate_stack = is_on(context.uc_stack, signal.place.sp);
   signal.from_instruction = is_fault(number) && info.si_code > 0;
   if (info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE) {
@@ -63,25 +63,23 @@ void die_on_return(int number, siginfo_t& info, ucontext_t& context) {
 std::optional<std::uintptr_t> move_frame(std::uintptr_t frame, ucontext_t& context,
                                          Disposition job) {
   // A handler that chains to ours has a frame of its own in between.
-  if (reinterpret_cast<std::uintptr_t>(&context) != frame + sizeof(void*)) return 0;
+  if (reinterpret_cast<std::uintptr_t>(&context) != frame + machine::kContextAtEntry) return 0;
   const stack_t& stack = context.uc_stack;
   const std::uintptr_t top = reinterpret_cast<std::uintptr_t>(stack.ss_sp) + stack.ss_size;
-  const std::uintptr_t sp = innermost_frame(context).sp;
+  const std::uintptr_t sp = innermost_frame(context.uc_mcontext).sp;
   const bool switched = is_on(stack, frame) && !is_on(stack, sp);
   if (!switched || (job.on_stack && !is_our_stack(stack))) return 0;
 
-  const std::uintptr_t distance = (sp - kRedZone - top) & ~(kRegisterAlignment - 1);
+  const std::uintptr_t distance = (sp - machine::kRedZone - top) & ~(kRegisterAlignment - 1);
   for (std::uintptr_t at = top - sizeof at; at > frame; at -= kPage) {
     if (!try_to_overwrite(at + distance)) return {};
   }
   if (!try_to_overwrite(frame + distance)) return {};
   std::memcpy(reinterpret_cast<void*>(frame + distance), reinterpret_cast<void*>(frame),
               top - frame);
-  auto& registers = reinterpret_cast<ucontext_t*>(frame + sizeof(void*) + distance)->uc_mcontext;
-  if (registers.fpregs != nullptr) {
-    registers.fpregs =
-        reinterpret_cast<fpregset_t>(reinterpret_cast<std::uintptr_t>(registers.fpregs) + distance);
-  }
+  machine::relocate(
+      reinterpret_cast<ucontext_t*>(frame + machine::kContextAtEntry + distance)->uc_mcontext,
+      distance);
   return distance;
 }
 

@@ -1,9 +1,9 @@
 // Tells the GraphRunners of TensorFlow's graphs and PyTorch's backward passes, by interposition.
 #include <array>
-#include <tuple>
 
 #include "libshim/base/guarded_call.h"
 #include "libshim/base/system.h"
+#include "libshim/loader/hook.h"
 #include "libshim/loader/lookup.h"
 #include "libshim/recorder.h"
 #include "libshim/stacks/python/graph_runner.h"
@@ -24,19 +24,13 @@ constexpr std::array<const char*, kSymbolCount> kSymbols = {
 
 constinit Originals originals(kSymbols);
 
-using Word = std::uintptr_t;
-
-// Each hooked function takes at most nine words, counting the address for its result, and returns
-// at most one, so one signature forwards them all. The words past its own parameters mean nothing.
-using Function = Word(Word, Word, Word, Word, Word, Word, Word, Word, Word);
-
 struct Call {
   Symbol symbol;
   const void* caller;
-  std::array<Word, 9> arguments;
+  Arguments arguments;
 
   Word forward() const {
-    return std::apply(originals.find(symbol, caller).get<Function>(symbol), arguments);
+    return arguments.pass_to(originals.find(symbol, caller).functions[symbol]);
   }
 };
 
@@ -70,7 +64,7 @@ Word lose_track(GraphRunner& runner, const Call& call) {
 // The argument says whether eager ops are queued, to run after their calls have returned.
 template <std::size_t Index>
 Word lose_track_if(GraphRunner& runner, const Call& call) {
-  return (call.arguments[Index] & 0xff) != 0 ? lose_track(runner, call) : call.forward();
+  return call.arguments.flag(Index) ? lose_track(runner, call) : call.forward();
 }
 
 Word work(GraphRunner& runner, const Call& call) {
@@ -80,10 +74,9 @@ Word work(GraphRunner& runner, const Call& call) {
 
 }  // namespace
 
-#define HOOK(id, handler, runner, name)                                                          \
-  OOMTAPE_EXPORT Function graph_hook_##id asm(name);                                             \
-  Word graph_hook_##id(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i) { \
-    return handler(runner, {k_##id, __builtin_return_address(0), {a, b, c, d, e, f, g, h, i}});  \
+#define HOOK(id, handler, runner, name)                                               \
+  OOMTAPE_HOOK(graph_hook_##id, name) {                                               \
+    return handler(runner, {k_##id, __builtin_return_address(0), OOMTAPE_ARGUMENTS}); \
   }
 #include "libshim/probes/graphs/graph_symbols.inc"
 

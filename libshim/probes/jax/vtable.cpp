@@ -16,7 +16,6 @@ namespace {
 constexpr std::size_t kWord = sizeof(void*);
 constexpr std::size_t kHeadWords = 2;  // the offset to the top, and the type_info
 constexpr std::size_t kMostSlots = 64;
-constexpr std::uintptr_t kPage = 4096;
 
 // It is read and not mapped, as a mapping faults if an installer cuts the file short.
 class SymbolFile {
@@ -94,8 +93,8 @@ bool is_vtable_of(const LoadedModule& module, std::uintptr_t address, std::strin
 
 bool Vtable::replace(std::span<void** const> where, std::span<void* const> replacements) const {
   const auto first = reinterpret_cast<std::uintptr_t>(slots.data());
-  void* page = reinterpret_cast<void*>(first / kPage * kPage);
-  const std::size_t size = first % kPage + slots.size_bytes();
+  void* page = reinterpret_cast<void*>(first / page_size() * page_size());
+  const std::size_t size = first % page_size() + slots.size_bytes();
   if (mprotect(page, size, PROT_READ | PROT_WRITE) != 0) return false;
   for (std::size_t i = 0; i < where.size(); ++i) {
     if (replacements[i] != nullptr) __atomic_store_n(where[i], replacements[i], __ATOMIC_RELEASE);
@@ -123,7 +122,8 @@ Vtable find_vtable(const LoadedModule& module, std::string_view type,
       return false;
     }
     // The loader leaves a last page that is only partly in the range writable.
-    const std::uintptr_t protected_end = (file.relro.p_vaddr + file.relro.p_memsz) / kPage * kPage;
+    const std::uintptr_t protected_end =
+        (file.relro.p_vaddr + file.relro.p_memsz) / page_size() * page_size();
     vtable = {{reinterpret_cast<void**>(address) + kHeadWords, words - kHeadWords},
               symbol.st_value + symbol.st_size <= protected_end};
     return true;

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "libshim/base/guarded_call.h"
+#include "libshim/loader/hook.h"
 #include "libshim/loader/lookup.h"
 #include "libshim/probes/bfc/bfc_pool.h"
 #include "libshim/probes/tensorflow/purpose.h"
@@ -26,32 +27,29 @@ static_assert(kSymbolCount <= Originals::kMostSymbols);
 
 constinit Originals originals(kSymbols);
 
-using Word = std::uintptr_t;
-
-// Every hooked method takes at most seven words and returns at most one, so one
-// signature forwards them all. The words past a method's own parameters mean nothing.
 struct Method {
   Symbol symbol;
   Caller caller;
-  const void* self;
-  std::array<Word, 6> arguments;
+  Arguments words;
 
+  [[nodiscard]] const void* self() const { return words.pointer<void>(0); }
+  // These count from the first parameter.
+  [[nodiscard]] Word argument(std::size_t index) const { return words[index + 1]; }
+  [[nodiscard]] bool flag(std::size_t index) const { return words.flag(index + 1); }
   template <class T>
   [[nodiscard]] const T* pointer(std::size_t index) const {
-    return reinterpret_cast<const T*>(arguments[index]);
+    return words.pointer<T>(index + 1);
   }
-  [[nodiscard]] bool flag(std::size_t index) const { return (arguments[index] & 0xff) != 0; }
 
   // An object's vtable tells which library it is from; a return address may be any caller's.
   [[nodiscard]] const Originals::Set& library() const {
-    return originals.find(symbol, *static_cast<const void* const*>(self));
+    return originals.find(symbol, *words.pointer<const void*>(0));
   }
   [[nodiscard]] const Originals::Set& callers_library() const {
     return originals.find(symbol, reinterpret_cast<const void*>(caller.ip));
   }
   void* forward(const Originals::Set& library) const {
-    return library.get<void*(const void*, Word, Word, Word, Word, Word, Word)>(symbol)(
-        self, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    return reinterpret_cast<void*>(words.pass_to(library.functions[symbol]));
   }
 };
 
@@ -59,7 +57,7 @@ void* construct_as(const Method& method, std::size_t name_index, bool grows) {
   const Originals::Set& library = method.callers_library();
   // A std::string starts with its characters' address in both of libstdc++'s ABIs.
   const char* name = *method.pointer<const char*>(name_index);
-  bfc_construct(method.self, {name, method.arguments[1], grows}, [&] { method.forward(library); });
+  bfc_construct(method.self(), {name, method.argument(1), grows}, [&] { method.forward(library); });
   return nullptr;
 }
 
@@ -73,7 +71,7 @@ void* construct_with_options(const Method& method) {
 
 void* destroy(const Method& method) {
   const Originals::Set& library = method.library();
-  bfc_destroy(method.self, [&] { method.forward(library); });
+  bfc_destroy(method.self(), [&] { method.forward(library); });
   return nullptr;
 }
 
@@ -87,13 +85,13 @@ void* allocate(const Method& method) {
   if (allocated_size == nullptr) {
     allocated_size = library.get<AllocatedSize>(k_tf_allocated_size_mutable);
   }
-  const std::uint64_t size = method.arguments[1];
+  const std::uint64_t size = method.argument(1);
   const Release* release = Release::get();
   if (release == nullptr) return method.forward(library);
   const void* attributes =
       method.symbol != k_tf_allocate_plainly ? method.pointer<void>(2) : nullptr;
   return bfc_allocate(
-      {method.self, size, method.caller, release->is_dispensable(attributes),
+      {method.self(), size, method.caller, release->is_dispensable(attributes),
        [](FunctionRef<void(const BfcSettings&)> take) {
          Recorder::current()->tape.catalog.note(
              "This TensorFlow makes its BFC pools in an unknown way, so their names and limits "
@@ -104,7 +102,7 @@ void* allocate(const Method& method) {
          describe_purpose(recorder, parts, step);
        },
        [&](const void* chunk) {
-         return allocated_size != nullptr ? allocated_size(method.self, chunk) : size;
+         return allocated_size != nullptr ? allocated_size(method.self(), chunk) : size;
        },
        /*options_checked=*/!tsl || release->checked()},
       [&] { return method.forward(library); });
@@ -113,7 +111,8 @@ void* allocate(const Method& method) {
 // (alignment, size, dump_log_on_failure, ...)
 void* attempt(const Method& method) {
   const Originals::Set& library = method.library();
-  void* address = bfc_attempt(method.self, method.flag(2), [&] { return method.forward(library); });
+  void* address =
+      bfc_attempt(method.self(), method.flag(2), [&] { return method.forward(library); });
   if (address == nullptr) {
     bfc_annotate_refusal([](Recorder& recorder, SiteParts& parts, Step& step) {
       describe_purpose(recorder, parts, step, /*refused=*/true);
@@ -124,13 +123,13 @@ void* attempt(const Method& method) {
 
 void* deallocate(const Method& method) {
   const Originals::Set& library = method.library();
-  bfc_free(method.self, method.pointer<void>(0), [&] { method.forward(library); });
+  bfc_free(method.self(), method.pointer<void>(0), [&] { method.forward(library); });
   return nullptr;
 }
 
 // The sub-allocator's (address, NUMA node or device, size).
 void* add_region(const Method& method) {
-  bfc_add_region(method.pointer<void>(0), method.arguments[2]);
+  bfc_add_region(method.pointer<void>(0), method.argument(2));
   return method.forward(method.library());
 }
 
@@ -159,16 +158,16 @@ void* forward_with(const Method& method, const Originals::Set& library, const Va
 // (allocator, type, shape, ...)
 void* construct_tensor(const Method& method) {
   const Originals::Set& library = method.callers_library();
-  const NewTensor tensor{static_cast<std::uint32_t>(method.arguments[1]), method.pointer<void>(2),
+  const NewTensor tensor{static_cast<std::uint32_t>(method.argument(1)), method.pointer<void>(2),
                          library.get<int(const void*)>(k_shape_rank),
                          library.get<std::int64_t(const void*, int)>(k_shape_extent)};
   return forward_with(method, library, tensorflow_calls.tensor, &tensor);
 }
 
-// The place for the Status that it returns comes first, so the context is the next word.
+// It returns a Status through memory.
 void* allocate_tensor(const Method& method) {
   return forward_with(method, method.callers_library(), tensorflow_calls.context,
-                      method.pointer<void>(0));
+                      method.words.pointer<void>(machine::kResultWords));
 }
 
 // An allocator that passes each request to the driver, whose hook records it.
@@ -184,10 +183,9 @@ void* allocate_directly(const Method& method) {
 
 }  // namespace
 
-#define HOOK(id, handler, name)                                                              \
-  OOMTAPE_EXPORT void* hook_##id(const void*, Word, Word, Word, Word, Word, Word) asm(name); \
-  void* hook_##id(const void* self, Word a, Word b, Word c, Word d, Word e, Word f) {        \
-    return handler({k_##id, OOMTAPE_CALLER, self, {a, b, c, d, e, f}});                      \
+#define HOOK(id, handler, name)                                                          \
+  OOMTAPE_HOOK(hook_##id, name) {                                                        \
+    return reinterpret_cast<Word>(handler({k_##id, OOMTAPE_CALLER, OOMTAPE_ARGUMENTS})); \
   }
 #define CALLED(id, name)
 #include "libshim/probes/tensorflow/symbols.inc"

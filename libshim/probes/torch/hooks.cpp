@@ -4,6 +4,7 @@
 
 #include "libshim/base/system.h"
 #include "libshim/loader/driver.h"
+#include "libshim/loader/hook.h"
 #include "libshim/loader/lookup.h"
 #include "libshim/probes/torch/tensor.h"
 #include "libshim/probes/torch/torch_pools.h"
@@ -24,24 +25,14 @@ constexpr std::array<const char*, kSymbolCount> kSymbols = {
 
 constinit Originals originals(kSymbols);
 
-using Word = std::uintptr_t;
-
-// Every hooked function takes at most six words in registers and three on the stack, and returns at
-// most one, so one signature forwards them all. Words that a function lacks mean nothing.
 struct Hooked {
   Symbol symbol;
   Caller caller;
-  std::array<Word, 9> words;
+  Arguments words;
 
-  template <class T>
-  [[nodiscard]] const T* pointer(std::size_t index) const {
-    return reinterpret_cast<const T*>(words[index]);
-  }
   [[nodiscard]] Word forward() const {
-    const auto& [a, b, c, d, e, f, g, h, i] = words;
-    return originals.find(symbol, reinterpret_cast<const void*>(caller.ip))
-        .get<Word(Word, Word, Word, Word, Word, Word, Word, Word, Word)>(symbol)(a, b, c, d, e, f,
-                                                                                 g, h, i);
+    return words.pass_to(
+        originals.find(symbol, reinterpret_cast<const void*>(caller.ip)).functions[symbol]);
   }
 };
 
@@ -75,40 +66,42 @@ Word refusal(const Hooked& call) {
   return call.forward();
 }
 
+constexpr std::size_t kSizes = machine::kResultWords;  // the first argument
+
 Word make_tensor(const Hooked& call, const std::int64_t* strides, Word type) {
   Word result = 0;
-  with_torch_tensor(
-      {{call.pointer<std::int64_t>(1), call.words[2]}, strides, static_cast<std::uint8_t>(type)},
-      [&] { result = call.forward(); });
+  with_torch_tensor({{call.words.pointer<std::int64_t>(kSizes), call.words[kSizes + 1]},
+                     strides,
+                     static_cast<std::uint8_t>(type)},
+                    [&] { result = call.forward(); });
   return result;
 }
 
-// (result, sizes, rank, allocator, dispatch keys, type, memory format)
-Word empty(const Hooked& call) { return make_tensor(call, nullptr, call.words[5]); }
+// (sizes, rank, allocator, dispatch keys, type, memory format)
+Word empty(const Hooked& call) { return make_tensor(call, nullptr, call.words[kSizes + 4]); }
 
-// (result, sizes, rank, strides, their count, allocator, dispatch keys, type)
+// (sizes, rank, strides, their count, allocator, dispatch keys, type)
 Word empty_strided(const Hooked& call) {
-  if (call.words[2] != call.words[4]) return call.forward();
-  return make_tensor(call, call.pointer<std::int64_t>(3), call.words[7]);
+  const auto& words = call.words;
+  if (words[kSizes + 1] != words[kSizes + 3]) return call.forward();
+  return make_tensor(call, words.pointer<std::int64_t>(kSizes + 2), words[kSizes + 6]);
 }
 
-// (this, message), with the source location on the stack. A std::string starts with its
-// characters' address in both of libstdc++'s ABIs.
+// (this, source location, message). A std::string starts with its characters' address in both of
+// libstdc++'s ABIs.
 Word error(const Hooked& call) {
   if (Driver::loaded()) {
     const KeepErrno keep;
-    torch_raise(call.caller, *call.pointer<const char*>(1));
+    torch_raise(call.caller, *call.words.pointer<const char*>(1 + machine::kLargeArgumentWords));
   }
   return call.forward();
 }
 
 }  // namespace
 
-#define HOOK(id, handler, name)                                                                  \
-  OOMTAPE_EXPORT Word hook_torch_##id(Word, Word, Word, Word, Word, Word, Word, Word,            \
-                                      Word) asm(name);                                           \
-  Word hook_torch_##id(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i) { \
-    return handler({k_##id, OOMTAPE_CALLER, {a, b, c, d, e, f, g, h, i}});                       \
+#define HOOK(id, handler, name)                                  \
+  OOMTAPE_HOOK(hook_torch_##id, name) {                          \
+    return handler({k_##id, OOMTAPE_CALLER, OOMTAPE_ARGUMENTS}); \
   }
 #include "libshim/probes/torch/symbols.inc"
 

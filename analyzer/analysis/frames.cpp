@@ -14,9 +14,11 @@
 namespace oomtape {
 namespace {
 
+using FrameSpan = std::span<const Frame* const>;
+
 constexpr std::size_t kMostAllocatorHelpers = 2;
 
-std::string base_name(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
+std::string base_name(const std::string& path) { return std::string(file_name(path)); }
 
 // Drops what is inside brackets, and the return type that a template's name starts with.
 std::string strip_name(std::string name) {
@@ -127,21 +129,21 @@ bool is_python_plumbing(const Frame& frame) {
 }
 
 // A statically linked runtime's own frames have no names, and look like the program's.
-std::span<const Frame> outside_runtime(const Stack& stack) {
-  std::span<const Frame> rest = stack;
-  for (auto frame = stack.begin(); frame != stack.end(); ++frame) {
-    if (frame->function.empty()) continue;
-    if (role_of(*frame) != FrameRole::kNoise) break;
-    if (frame->function.starts_with("cuda")) rest = {frame, stack.end()};
+FrameSpan outside_runtime(const Stack& stack) {
+  FrameSpan rest = stack.pointers();
+  const auto end = rest.end();
+  for (auto frame = rest.begin(); frame != end; ++frame) {
+    if ((*frame)->function.empty()) continue;
+    if (role_of(**frame) != FrameRole::kNoise) break;
+    if ((*frame)->function.starts_with("cuda")) rest = {frame, end};
   }
   // What an allocator calls to get more, such as PinnedPool::extend, is part of the allocator.
   std::size_t helpers = 0;
-  for (auto frame = rest.begin(); frame != rest.end() && helpers <= kMostAllocatorHelpers;
-       ++frame) {
-    const std::string& name = bare_name(frame->function);
-    const bool is_drivers = name.starts_with("cu") || remembered<is_noise_module>(frame->module);
-    if (!is_drivers && remembered<is_allocator>(name)) return {frame, rest.end()};
-    if (role_of(*frame) != FrameRole::kNoise) ++helpers;
+  for (auto frame = rest.begin(); frame != end && helpers <= kMostAllocatorHelpers; ++frame) {
+    const std::string& name = bare_name((*frame)->function);
+    const bool is_drivers = name.starts_with("cu") || remembered<is_noise_module>((*frame)->module);
+    if (!is_drivers && remembered<is_allocator>(name)) return {frame, end};
+    if (role_of(**frame) != FrameRole::kNoise) ++helpers;
   }
   return rest;
 }
@@ -149,6 +151,24 @@ std::span<const Frame> outside_runtime(const Stack& stack) {
 std::string unqualified_name(const Frame& frame) {
   const std::string& name = bare_name(frame.function);
   return name.substr(name.find_last_of(":.") + 1);
+}
+
+bool is_users(const Frame* frame) { return role_of(*frame) == FrameRole::kUser; }
+bool is_users_python(const Frame* frame) { return frame->python && is_users(frame); }
+
+// From the first meaningful frame outwards.
+FrameSpan meaningful_part(const Stack& stack) {
+  const FrameSpan all = stack.pointers();
+  auto wrapper = all.end();
+  for (auto frame = all.begin(); frame != all.end(); ++frame) {
+    if (!is_users_python(*frame)) continue;
+    if (!remembered<is_allocator>(unqualified_name(**frame))) return {frame, all.end()};
+    wrapper = frame;
+  }
+  if (wrapper != all.end()) return {wrapper, all.end()};
+  const FrameSpan rest = outside_runtime(stack);
+  const auto tells = [](const Frame* frame) { return role_of(*frame) != FrameRole::kNoise; };
+  return {std::ranges::find_if(rest, tells), rest.end()};
 }
 
 // People know their own files by name, except for the likes of __init__.py.
@@ -263,12 +283,9 @@ std::string site_text(const Site& site, std::string_view before_caller) {
 
 std::vector<const Frame*> user_frames(const Stack& stack) {
   std::vector<const Frame*> frames;
-  for (const Frame& frame : stack) {
-    if (frame.python && role_of(frame) == FrameRole::kUser) frames.push_back(&frame);
-  }
-  if (!frames.empty()) return frames;
-  for (const Frame& frame : outside_runtime(stack)) {
-    if (role_of(frame) == FrameRole::kUser) frames.push_back(&frame);
+  std::ranges::copy_if(stack.pointers(), std::back_inserter(frames), is_users_python);
+  if (frames.empty()) {
+    std::ranges::copy_if(outside_runtime(stack), std::back_inserter(frames), is_users);
   }
   return frames;
 }
@@ -287,36 +304,39 @@ std::string origin_of(const Site& site) {
 }
 
 const Frame* first_meaningful_frame(const Stack& stack) {
-  const Frame* wrapper = nullptr;
-  for (const Frame& frame : stack) {
-    if (!frame.python || role_of(frame) != FrameRole::kUser) continue;
-    if (!remembered<is_allocator>(unqualified_name(frame))) return &frame;
-    wrapper = &frame;
-  }
-  if (wrapper != nullptr) return wrapper;
-  for (const Frame& frame : outside_runtime(stack)) {
-    if (role_of(frame) != FrameRole::kNoise) return &frame;
-  }
-  return nullptr;
+  const FrameSpan part = meaningful_part(stack);
+  return part.empty() ? nullptr : part.front();
+}
+
+const Frame* users_caller(const Stack& stack) {
+  const FrameSpan part = meaningful_part(stack);
+  if (part.empty()) return nullptr;
+  const auto caller = std::find_if(part.begin() + 1, part.end(),
+                                   is_users_python(part.front()) ? is_users_python : is_users);
+  return caller != part.end() ? *caller : nullptr;
 }
 
 std::vector<const Frame*> telling_frames(const Stack& stack, std::size_t most) {
-  std::vector<const Frame*> chosen;
-  std::vector<const Frame*> spare;
+  const FrameSpan rest = outside_runtime(stack);
+  std::vector<std::size_t> chosen;
+  std::vector<std::size_t> spare;
   const Frame* first = first_meaningful_frame(stack);
   const bool in_python = first != nullptr && first->python;
-  for (const Frame& frame : outside_runtime(stack)) {
-    const FrameRole role = role_of(frame);
+  for (std::size_t i = 0; i < rest.size(); ++i) {
+    const FrameRole role = role_of(*rest[i]);
     if (role == FrameRole::kNoise) continue;
     // Under the user's Python, which of a framework's native helpers allocated says nothing more.
-    if (in_python && is_a_framework(known_library(frame))) continue;
-    (role == FrameRole::kUser || chosen.empty() ? chosen : spare).push_back(&frame);
+    if (in_python && is_a_framework(known_library(*rest[i]))) continue;
+    (role == FrameRole::kUser || chosen.empty() ? chosen : spare).push_back(i);
   }
   // Without a frame of the user's, the libraries' are all there is to go by.
   if (chosen.size() < 2) chosen.insert(chosen.end(), spare.begin(), spare.end());
   chosen.resize(std::min(chosen.size(), most));
   std::ranges::sort(chosen);
-  return chosen;
+  std::vector<const Frame*> frames;
+  frames.reserve(chosen.size());
+  for (const std::size_t i : chosen) frames.push_back(rest[i]);
+  return frames;
 }
 
 bool is_fusion_buffer(const Stack& stack) {
@@ -339,9 +359,9 @@ std::string vendor_library(const Stack& stack) {
 }
 
 std::string library_of(const Stack& stack) {
-  for (const Frame& frame : outside_runtime(stack)) {
-    if (std::string library = known_library(frame); !library.empty()) return library;
-    if (!frame.python && role_of(frame) != FrameRole::kNoise) return base_name(frame.module);
+  for (const Frame* frame : outside_runtime(stack)) {
+    if (std::string library = known_library(*frame); !library.empty()) return library;
+    if (!frame->python && role_of(*frame) != FrameRole::kNoise) return base_name(frame->module);
   }
   return "";
 }

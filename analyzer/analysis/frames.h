@@ -45,6 +45,8 @@ std::string origin_of(const Site& site);
 // The innermost line of the user's own Python, else the innermost frame that is not noise; null
 // where there is neither. An allocator's or a wrapper's frames are passed over.
 const Frame* first_meaningful_frame(const Stack& stack);
+// The next of the user's frames outwards from that one, or null.
+const Frame* users_caller(const Stack& stack);
 
 // At most `most` frames that tell the story, innermost first: where the request was made, then the
 // user's own frames, or the libraries' if there are none.

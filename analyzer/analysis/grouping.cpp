@@ -53,11 +53,10 @@ void look_past_wrapper(Shares& shares) {
   std::vector<const Frame*> outer;
   for (const Share& share : shares) {
     if (share.frame == nullptr || (lines.insert(line_name(*share.frame)), lines.size() > 1)) return;
-    const std::vector<const Frame*> frames = user_frames(share.site->stack);
-    const auto caller = std::ranges::upper_bound(frames, share.frame);
-    if (caller == frames.end()) return;
-    outer.push_back(*caller);
-    callers.insert(function_text(**caller));
+    const Frame* caller = users_caller(share.site->stack);
+    if (caller == nullptr) return;
+    outer.push_back(caller);
+    callers.insert(function_text(*caller));
   }
   if (callers.size() < kFewestCallersOfWrapper) return;
   for (std::size_t i = 0; i < shares.size(); ++i) shares[i].frame = outer[i];

@@ -20,7 +20,7 @@ constexpr Duration kStillResident = 10s;
 
 std::string resident_name(const Process& process) {
   const std::string program = process.command.empty() ? "process" : process.command.front();
-  return fmt::format("{} ({})", program.substr(program.rfind('/') + 1), process_text(process));
+  return fmt::format("{} ({})", file_name(program), process_text(process));
 }
 
 }  // namespace

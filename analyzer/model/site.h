@@ -7,23 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/model/units.h"
+#include "analyzer/model/stack.h"
 
 namespace oomtape {
-
-// Text that the evidence does not give is empty.
-struct Frame {
-  std::string function;  // demangled
-  std::string file;
-  std::optional<int> line;
-  std::string module;             // the path of the executable or library
-  std::optional<Address> offset;  // within the module
-  bool inlined = false;           // into the frame that follows
-  bool python = false;
-};
-
-// Innermost frame first.
-using Stack = std::vector<Frame>;
 
 struct Site {
   Stack stack;

@@ -211,9 +211,9 @@ void write_growth(Page& page, const Growth& growth) {
   for (const GrowthSource& source : std::span(sources).first(shown)) {
     const Site& site = site_of(source.site);
     const std::vector<const Frame*> frames = user_frames(site.stack);
-    const auto caller = std::ranges::upper_bound(frames, first_meaningful_frame(site.stack));
+    const Frame* caller = users_caller(site.stack);
     std::string where;
-    if (site.op.empty() && caller != frames.end()) where = " in " + line_name(**caller);
+    if (site.op.empty() && caller != nullptr) where = " in " + line_name(*caller);
     if (!site.op.empty() && !frames.empty()) where = " from " + line_name(*frames.front());
     page.row(fmt::format("{:>9}  {}: {}{}", size_text(source.trend.accumulated),
                          rate_text(source.trend), site_name(site), where));

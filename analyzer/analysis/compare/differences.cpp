@@ -25,12 +25,10 @@ struct Line {
 using Lines = std::vector<Line>;
 using Pairs = std::vector<std::pair<const Line*, const Line*>>;
 
-std::string file_name(const Frame& frame) { return frame.file.substr(frame.file.rfind('/') + 1); }
-
 std::set<std::string> files_in(const Footprint& footprint) {
   std::set<std::string> files;
   for (const Holding& holding : footprint.holdings) {
-    if (holding.frame != nullptr) files.insert(file_name(*holding.frame));
+    if (holding.frame != nullptr) files.emplace(file_name(holding.frame->file));
   }
   return files;
 }
@@ -45,7 +43,7 @@ void add_side(Functions& functions, std::size_t side, const Footprint& footprint
     int number = 0;
     if (const Frame* frame = holding.frame) {
       key[1] = function_text(*frame);
-      if (others_files.contains(file_name(*frame))) key[2] = file_name(*frame);
+      if (std::string file(file_name(frame->file)); others_files.contains(file)) key[2] = file;
       if (frame->python) number = frame->line.value_or(0);
     }
     Line& line = functions[key].at(side).try_emplace(number, Line{number, &holding}).first->second;

@@ -53,7 +53,7 @@ class Unwinder {
     return addresses_;
   }
 
-  Stack frames_at(Address address, Symbolizer& symbolizer, std::vector<std::string>& notes) {
+  Frames frames_at(Address address, Symbolizer& symbolizer, std::vector<std::string>& notes) {
     const auto mapping =
         std::find_if(core_.mappings.begin(), core_.mappings.end(),
                      [&](const auto& each) { return each.begin <= address && address < each.end; });
@@ -159,10 +159,12 @@ std::optional<Crash> read_core_crash(CoreFile& core, Symbolizer* symbolizer,
   }
   if (symbolizer == nullptr) return crash;
   Unwinder unwinder(core, crash);
+  Frames stack;
   for (const Address address : unwinder.unwind()) {
-    const Stack frames = unwinder.frames_at(address, *symbolizer, notes);
-    crash.stack.insert(crash.stack.end(), frames.begin(), frames.end());
+    const Frames frames = unwinder.frames_at(address, *symbolizer, notes);
+    stack.insert(stack.end(), frames.begin(), frames.end());
   }
+  crash.stack = std::move(stack);
   return crash;
 }
 

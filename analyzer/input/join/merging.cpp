@@ -26,7 +26,9 @@ void fill(Container& known, const Container& told) {
 void add_python_frames(Stack& known, const Stack& told) {
   if (std::ranges::any_of(known, &Frame::python)) return;
   if (known.empty() || std::ranges::all_of(told, &Frame::python)) {
-    known.insert(known.end(), told.begin(), told.end());
+    Frames both(known.begin(), known.end());
+    both.insert(both.end(), told.begin(), told.end());
+    known = std::move(both);
   }
 }
 

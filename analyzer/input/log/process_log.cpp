@@ -114,7 +114,7 @@ Process ProcessLog::finish(std::size_t& chunk_budget) && {
     }
     if (failure.requested && failure.rounded == failure.requested->bytes) failure.rounded.reset();
     Site& site = refusal->site;
-    if (site.stack.empty()) site.stack = std::move(refusal->defined_at);
+    site.stack = std::move(refusal->raised_at.empty() ? refusal->defined_at : refusal->raised_at);
     if (!site.stack.empty() || !site.op.empty() || site.shape) {
       failure.site = std::make_shared<const Site>(std::move(site));
     }
@@ -133,7 +133,10 @@ Process ProcessLog::finish(std::size_t& chunk_budget) && {
     process.notes.push_back(fmt::format("{} more refusals in the middle of the log are not listed.",
                                         refusals.left_out()));
   }
-  if (process.crash) process.fate = Fate::kCrashed;
+  if (process.crash) {
+    process.fate = Fate::kCrashed;
+    process.crash->stack = std::move(crash_stack);
+  }
   return std::move(process);
 }
 

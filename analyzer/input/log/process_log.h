@@ -34,7 +34,7 @@ enum class Block {
 };
 
 struct Traceback {
-  Stack frames;  // outermost first, as printed
+  Frames frames;  // outermost first, as printed
   // Of the place where a graph's op was created, and printed after its error.
   bool of_definition = false;
   bool pins = false;           // the innermost frame's line asks for pinned memory
@@ -93,6 +93,7 @@ struct ProcessLog {
   int described_device = 0;
   bool listing_buffers = false;    // for the first time
   ProcessLog* crashing = nullptr;  // whose crash it is printing
+  Frames crash_stack;
   bool stack_wanted = false;
   bool signal_was_sent = false;
 };

@@ -15,11 +15,12 @@ namespace oomtape::logs {
 
 struct Refusal {
   Failure failure;
-  Site site;
+  Site site;  // without its stack
+  Frames raised_at;
   // For a tensor whose type is not given, or not yet.
   std::optional<std::uint64_t> elements;
   // Where the graph's op was created, which stands in for a missing traceback.
-  Stack defined_at;
+  Frames defined_at;
   std::shared_ptr<BfcDump> dump;
   std::size_t dump_writer = 0;
 

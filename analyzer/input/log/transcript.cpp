@@ -34,7 +34,7 @@ bool same_function(const Frame& a, const Frame& b) {
 
 // A traceback starts at the frame that caught its exception. Where that frame raised another, the
 // second traceback has the callers that the first lacks.
-void extend_outwards(Stack& stack, const Stack& outermost_first) {
+void extend_outwards(Frames& stack, const Frames& outermost_first) {
   auto callers = outermost_first.rbegin();
   if (!stack.empty()) {
     callers = std::find_if(callers, outermost_first.rend(),
@@ -161,7 +161,7 @@ bool Transcript::belongs_to_another_run(const Refusal& mention) {
 
 void Transcript::attach_traceback(Refusal& refusal) {
   const Traceback& traceback = writer_->traceback;
-  if (!traceback.of_definition) extend_outwards(refusal.site.stack, traceback.frames);
+  if (!traceback.of_definition) extend_outwards(refusal.raised_at, traceback.frames);
 }
 
 Refusal& Transcript::refused(Refusal mention) {

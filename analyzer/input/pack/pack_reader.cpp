@@ -46,7 +46,7 @@ std::optional<std::string> decompress(std::string_view frame, Bytes most) {
 void remember(const pack::Module& module, Symbolizer& symbolizer) {
   const ModuleFile file{module.path(), module.build_id(), module.file_size()};
   for (const pack::Call& call : module.calls()) {
-    Stack frames;
+    Frames frames;
     for (const pack::Place& place : call.places()) {
       const auto line = static_cast<int>(place.line());
       frames.push_back({.function = place.function(),

@@ -9,6 +9,8 @@
 
 #include "analyzer/input/tape/tape_image.h"
 
+#include "analyzer/model/stack.h"
+
 namespace oomtape {
 namespace {
 
@@ -63,7 +65,7 @@ std::string Redaction::path(const std::string& whole) const {
   std::string kept;
   return RE2::FullMatch(whole, installed, &kept) || RE2::FullMatch(whole, standard, &kept)
              ? kept
-             : whole.substr(whole.rfind('/') + 1);
+             : std::string(file_name(whole));
 }
 
 void Redaction::apply(std::string& tape, const std::string& name) const {

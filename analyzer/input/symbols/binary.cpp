@@ -64,8 +64,8 @@ void Binary::list_functions(Dwfl_Module* module) {
   std::ranges::stable_sort(functions_, {}, &Function::begin);
 }
 
-Stack Binary::frames_at(Address offset) {
-  Stack frames = debug_info_ ? debug_info_->frames_at(offset - debug_bias_) : Stack{};
+Frames Binary::frames_at(Address offset) {
+  Frames frames = debug_info_ ? debug_info_->frames_at(offset - debug_bias_) : Frames{};
   if (frames.empty()) frames.emplace_back();
   const auto next = std::ranges::upper_bound(functions_, offset, {}, &Function::begin);
   // The symbol has the scopes and parameters that DWARF's name for a local function lacks.

@@ -20,7 +20,7 @@ class Binary {
   // Why its frames have no names, as a sentence; empty if they do.
   [[nodiscard]] const std::string& problem() const { return problem_; }
   // At least one frame, with only function, file, line and `inlined` set.
-  Stack frames_at(Address offset);
+  Frames frames_at(Address offset);
 
  private:
   struct Function {

@@ -89,13 +89,13 @@ Dwarf_Die* DebugInfo::find(Ranges& ranges, Address address) {
   return address < range->second.end ? &range->second.die : nullptr;
 }
 
-Stack DebugInfo::frames_at(Address address) {
+Frames DebugInfo::frames_at(Address address) {
   Dwarf_Die* unit = find(units_, address);
   if (unit == nullptr) return {};
   const auto [functions, fresh] = functions_.try_emplace(dwarf_dieoffset(unit));
   if (fresh) add_functions(functions->second, *unit, 0);
 
-  Stack frames(1);
+  Frames frames(1);
   if (Dwarf_Line* row = dwarf_getsrc_die(unit, address)) {
     int line = 0;
     dwarf_lineno(row, &line);

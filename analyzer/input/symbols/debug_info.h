@@ -19,7 +19,7 @@ class DebugInfo {
   explicit DebugInfo(Dwarf* dwarf);
 
   // Innermost first, with only function, file, line and `inlined` set. Empty where it has nothing.
-  Stack frames_at(Address address);
+  Frames frames_at(Address address);
 
  private:
   struct Range {

@@ -5,7 +5,7 @@
 namespace oomtape {
 namespace {
 
-Stack placed(Stack frames, const ModuleFile& file, Address offset) {
+Frames placed(Frames frames, const ModuleFile& file, Address offset) {
   for (Frame& frame : frames) {
     frame.module = file.path;
     frame.offset = offset;
@@ -30,7 +30,7 @@ const Symbolizer::Named& Symbolizer::name(const ModuleFile& file, Address offset
   return call->second;
 }
 
-void Symbolizer::remember(const ModuleFile& file, Address offset, Stack frames) {
+void Symbolizer::remember(const ModuleFile& file, Address offset, Frames frames) {
   const std::scoped_lock lock(mutex_);
   modules_[file].calls.try_emplace(offset, Named{placed(std::move(frames), file, offset)});
 }

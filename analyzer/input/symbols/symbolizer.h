@@ -29,7 +29,7 @@ class Symbolizer {
  public:
   struct Named {
     // At least one: what was inlined there, innermost first, and then the function itself.
-    Stack frames;
+    Frames frames;
     std::string_view problem;  // why they have no names, as a sentence
   };
 
@@ -39,7 +39,7 @@ class Symbolizer {
   // Lasts as long as this does.
   const Named& name(const ModuleFile& file, Address offset);
   // Adds frames that were resolved elsewhere. `frames` is not empty.
-  void remember(const ModuleFile& file, Address offset, Stack frames);
+  void remember(const ModuleFile& file, Address offset, Frames frames);
 
  private:
   struct Module {

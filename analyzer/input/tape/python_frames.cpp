@@ -8,26 +8,29 @@ NativeRole interpreter_role(const Frame& function, bool in_evaluator) {
   const std::string& name = function.function;
   if (in_evaluator || name == "_PyEval_EvalFrameDefault") return NativeRole::kEvaluator;
   // A program that has the interpreter linked in has functions of its own in that module.
-  const auto file = std::string_view(function.module).substr(function.module.rfind('/') + 1);
+  const std::string_view file = file_name(function.module);
   const bool own = file.starts_with("python") || file.starts_with("libpython") ||
                    name.starts_with("Py") || name.starts_with("_Py");
   return own ? NativeRole::kInterpreter : NativeRole::kOther;
 }
 
-Stack merge_frames(std::span<const NativeCall> native, bool native_is_cut,
-                   const PythonCalls& python) {
+FramePointers merge_frames(std::span<const NativeCall> native, bool native_is_cut,
+                           const PythonCalls& python) {
   std::size_t inner_count = native.size();
   for (std::size_t i = 0; i < native.size() && !native_is_cut; ++i) {
     if (native[i].role == NativeRole::kEvaluator) inner_count = i + 1;
   }
-  Stack stack;
-  const auto append = [&](const Stack& frames) {
+  FramePointers stack;
+  stack.reserve(native.size());
+  const auto append = [&](const FramePointers& frames) {
     stack.insert(stack.end(), frames.begin(), frames.end());
   };
   auto next = python.calls.begin();
   const auto append_native = [&](std::span<const NativeCall> calls) {
     for (const NativeCall& call : calls) {
-      if (call.role == NativeRole::kOther) append(call.frames);
+      if (call.role == NativeRole::kOther) {
+        for (const Frame& frame : call.frames) stack.push_back(&frame);
+      }
       if (call.role == NativeRole::kEvaluator && next != python.calls.end()) append(*next++);
     }
   };

@@ -14,9 +14,11 @@ enum class NativeRole {
   kEvaluator,    // the interpreter's loop, which runs one or more Python frames
 };
 
+using FramePointers = std::vector<const Frame*>;
+
 // A return address, with whatever was inlined there.
 struct NativeCall {
-  Stack frames;
+  std::span<const Frame> frames;
   NativeRole role = NativeRole::kOther;
 };
 
@@ -26,14 +28,14 @@ NativeRole interpreter_role(const Frame& function, bool in_evaluator);
 
 // The frames that each call of the evaluator was running. All is innermost first.
 struct PythonCalls {
-  std::vector<Stack> calls;
-  Stack beyond_cut;  // which calls run these is unknown
+  std::vector<FramePointers> calls;
+  FramePointers beyond_cut;  // which calls run these is unknown
 };
 
 // Puts each call's Python frames in the place of the evaluator's frame, and leaves out the rest of
 // the interpreter's. Those that find no place join the outermost evaluator's, or come last where
 // there is none or the native stack lacks its outer end.
-Stack merge_frames(std::span<const NativeCall> native, bool native_is_cut,
-                   const PythonCalls& python);
+FramePointers merge_frames(std::span<const NativeCall> native, bool native_is_cut,
+                           const PythonCalls& python);
 
 }  // namespace oomtape

@@ -28,6 +28,13 @@ std::optional<std::vector<std::int64_t>> parse_shape(const std::string& text) {
 
 }  // namespace
 
+SiteTable::SiteTable(const tape::Records& catalog, Symbolizer* symbolizer)
+    : catalog_(catalog),
+      symbolizer_(symbolizer),
+      sites_(catalog.sites_size() + 1),
+      native_calls_(catalog.frames_size() + 1),
+      python_frames_(catalog.python_frames_size() + 1) {}
+
 // Each table is written in the order of its ids.
 template <class Entry>
 const Entry* SiteTable::find(const Entries<Entry>& entries, std::uint64_t id) {
@@ -63,26 +70,32 @@ std::string SiteTable::text(std::uint32_t id) {
 }
 
 Stack SiteTable::stack_of(const tape::Site& site) {
+  const auto [known, is_new] =
+      stacks_.try_emplace({site.stack(), site.python_stack(), site.published()});
+  if (!is_new) return known->second;
   const tape::Stack* python = find(catalog_.python_stacks(), site.python_stack());
+  const auto ids = frame_ids(find(catalog_.stacks(), site.stack()));
+  // The interpreter's frames stay unless there are Python frames to stand in for them.
+  const bool keeps_all = python == nullptr || site.published();
   std::vector<NativeCall> native;
-  for (const std::uint32_t id : frame_ids(find(catalog_.stacks(), site.stack()))) {
+  native.reserve(ids.size());
+  for (const std::uint32_t id : ids) {
     native.push_back(native_call(id));
-    // The interpreter's frames stay unless there are Python frames to stand in for them.
-    if (python == nullptr || site.published()) native.back().role = NativeRole::kOther;
+    if (keeps_all) native.back().role = NativeRole::kOther;
   }
-  return merge_frames(native, native.size() >= kMostFrames,
-                      python != nullptr ? python_calls(*python) : PythonCalls{});
+  return known->second = {merge_frames(native, native.size() >= kMostFrames,
+                                       python != nullptr ? python_calls(*python) : PythonCalls{}),
+                          frames_};
 }
 
-NativeCall SiteTable::native_call(std::uint32_t frame_id) {
+const NativeCall& SiteTable::native_call(std::uint32_t frame_id) {
   const tape::Frame* frame = find(catalog_.frames(), frame_id);
-  if (frame == nullptr) return {{Frame{}}};
-  const tape::Module* module = find(catalog_.modules(), frame->module());
-  if (module == nullptr) return {{{.offset = frame->address()}}};
-  const Address offset = call_offset(*frame, *module);
-  NativeCall call{symbolizer_ != nullptr ? named_frames(*frame, *module)
-                                         : Stack{{.module = module->path(), .offset = offset}}};
-  if (const tape::Evaluator& evaluator = catalog_.evaluator(); module->id() == evaluator.module()) {
+  NativeCall& call = native_calls_[frame != nullptr ? frame_id : 0];
+  if (!call.frames.empty()) return call;
+  const tape::Module* module = find(catalog_.modules(), frame != nullptr ? frame->module() : 0);
+  call.frames = frames_->emplace_back(frame != nullptr ? frames_at(*frame, module) : Frames(1));
+  const tape::Evaluator& evaluator = catalog_.evaluator();
+  if (module != nullptr && module->id() == evaluator.module()) {
     call.role = interpreter_role(call.frames.back(), evaluator.begin() < frame->address() &&
                                                          frame->address() <= evaluator.end());
   }
@@ -100,24 +113,31 @@ PythonCalls SiteTable::python_calls(const tape::Stack& stack) {
     if (!cut && !in_call) python.calls.emplace_back();
     in_call = !frame->entry();
     if (frame->file() == 0 && frame->function() == 0) continue;
-    const auto line = static_cast<int>(frame->line());
-    (cut ? python.beyond_cut : python.calls.back())
-        .push_back({.function = text(frame->function()),
-                    .file = text(frame->file()),
-                    .line = line > 0 ? std::optional(line) : std::nullopt,
-                    .python = true});
+    (cut ? python.beyond_cut : python.calls.back()).push_back(&python_frame(*frame));
   }
   return python;
 }
 
-const Stack& SiteTable::named_frames(const tape::Frame& frame, const tape::Module& module) {
-  const Stack*& frames = named_[frame.id()];
-  if (frames == nullptr) {
-    const Symbolizer::Named& named = symbolizer_->name(file_of(module), call_offset(frame, module));
-    if (!named.problem.empty()) problems_.emplace(named.problem);
-    frames = &named.frames;
+const Frame& SiteTable::python_frame(const tape::PythonFrame& frame) {
+  const Frame*& known = python_frames_[frame.id()];
+  if (known == nullptr) {
+    const auto line = static_cast<int>(frame.line());
+    frames_->push_back({{.function = text(frame.function()),
+                         .file = text(frame.file()),
+                         .line = line > 0 ? std::optional(line) : std::nullopt,
+                         .python = true}});
+    known = frames_->back().data();
   }
-  return *frames;
+  return *known;
+}
+
+Frames SiteTable::frames_at(const tape::Frame& frame, const tape::Module* module) {
+  if (module == nullptr) return {{.offset = frame.address()}};
+  const Address offset = call_offset(frame, *module);
+  if (symbolizer_ == nullptr) return {{.module = module->path(), .offset = offset}};
+  const Symbolizer::Named& named = symbolizer_->name(file_of(*module), offset);
+  if (!named.problem.empty()) problems_.emplace(named.problem);
+  return named.frames;
 }
 
 }  // namespace oomtape

@@ -1,9 +1,11 @@
 // A tape's catalog as the model's sites. Only those that are asked for are given symbols.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <set>
 #include <string>
-#include <unordered_map>
+#include <tuple>
 #include <vector>
 
 #include "analyzer/input/symbols/symbolizer.h"
@@ -24,8 +26,7 @@ inline Address call_offset(const tape::Frame& frame, const tape::Module& module)
 class SiteTable {
  public:
   // Both outlive this. Without a symbolizer, frames have only a module and an offset.
-  SiteTable(const tape::Records& catalog, Symbolizer* symbolizer)
-      : catalog_(catalog), symbolizer_(symbolizer) {}
+  SiteTable(const tape::Records& catalog, Symbolizer* symbolizer);
 
   // Null for 0, and for an id that the catalog lacks.
   SiteRef site(std::uint64_t id);
@@ -45,14 +46,19 @@ class SiteTable {
   const Entry* find(const Entries<Entry>& entries, std::uint64_t id);
   std::string text(std::uint32_t id);
   Stack stack_of(const tape::Site& site);
-  NativeCall native_call(std::uint32_t frame_id);
+  const NativeCall& native_call(std::uint32_t frame_id);
   PythonCalls python_calls(const tape::Stack& stack);
-  const Stack& named_frames(const tape::Frame& frame, const tape::Module& module);
+  const Frame& python_frame(const tape::PythonFrame& frame);
+  Frames frames_at(const tape::Frame& frame, const tape::Module* module);
 
   const tape::Records& catalog_;
   Symbolizer* symbolizer_;
-  std::unordered_map<std::uint64_t, SiteRef> sites_;
-  std::unordered_map<std::uint32_t, const Stack*> named_;  // by frame
+  std::shared_ptr<std::deque<Frames>> frames_ = std::make_shared<std::deque<Frames>>();
+  // These are by id, and empty until they are asked for.
+  std::vector<SiteRef> sites_;
+  std::vector<NativeCall> native_calls_;
+  std::vector<const Frame*> python_frames_;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, Stack> stacks_;
   std::set<std::string> problems_;
   bool has_gaps_ = false;
 };

@@ -35,7 +35,7 @@ TEST_CASE("A holder is named by its first meaningful frame") {
       {.function = "main", .module = "/job"}};
   CHECK(site_name({native}) == "Model::load");
 
-  Stack mixed = native;
+  Frames mixed(native.begin(), native.end());
   mixed.push_back(python("ones", "/venv/lib/python3.11/site-packages/tf/ops.py", 3));
   mixed.push_back(python("evaluate", "train.py", 95));
   CHECK(site_name({mixed}) == "evaluate (train.py:95)");
@@ -43,8 +43,9 @@ TEST_CASE("A holder is named by its first meaningful frame") {
 }
 
 TEST_CASE("A short stack keeps the user's frames before a library's") {
-  Stack stack(20, python("call", "/venv/site-packages/keras/layer.py", 1));
-  stack.push_back(python("main", "train.py", 9));
+  Frames calls(20, python("call", "/venv/site-packages/keras/layer.py", 1));
+  calls.push_back(python("main", "train.py", 9));
+  const Stack stack = calls;
   const auto frames = telling_frames(stack, 3);
   CHECK(frames == std::vector<const Frame*>{&stack[0], &stack[20]});
 }

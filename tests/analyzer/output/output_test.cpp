@@ -28,7 +28,7 @@ std::string written(void (*write)(std::ostream&, const Subject&), const Subject&
 Run eventful_run(const std::string& text) {
   PoolState pool = bfc_pool({{400, 10, 10, 10, 10, 10, -200}, {150, -200}});
   for (Chunk& chunk : pool.chunks) chunk.site = op(text + std::to_string(chunk.address));
-  const Stack stack(30, python(text, text, 1));
+  const Stack stack = Frames(30, python(text, text, 1));
   Failure failure = refusal(300, pool, 1000);
   failure.site = std::make_shared<Site>(Site{stack, text, {{32, 5}}, text});
   failure.device = device(1500, 100);

@@ -35,7 +35,7 @@ void report(Transcript& log, Crash crash, std::optional<int> pid, const std::str
   ProcessLog& victim = log.crashed(std::move(crash), pid, host);
   ProcessLog& writer = log.writer();
   writer.crashing = &victim;
-  victim.stack_wanted = victim.process.crash->stack.empty();
+  victim.stack_wanted = victim.crash_stack.empty();
   writer.close(Block::kThreads);
   writer.open(stack);
 }
@@ -53,7 +53,7 @@ void add_frame(Transcript& log, Block block, Frame frame, std::optional<std::uin
   log.writer().open(block);
   ProcessLog* victim = victim_of(log);
   if (victim == nullptr || !victim->process.crash || !victim->stack_wanted) return;
-  Stack& stack = victim->process.crash->stack;
+  Frames& stack = victim->crash_stack;
   // A frame that is numbered too low is from another process's stack.
   if (stack.size() < kMostFrames && index.value_or(kMostFrames) >= stack.size()) {
     stack.push_back(std::move(frame));
@@ -122,7 +122,7 @@ void python_thread(Transcript& log, const Match& match) {
   log.writer().open(Block::kThreads);
   ProcessLog* victim = victim_of(log);
   if (victim != nullptr && victim->process.crash) {
-    victim->stack_wanted = match.has(1) && victim->process.crash->stack.empty();
+    victim->stack_wanted = match.has(1) && victim->crash_stack.empty();
   }
 }
 

@@ -47,7 +47,7 @@ void cuda_error(Transcript& log, const Match& match) {
   static const Pattern device_total(R"(total memory reported: (\d+))");
   const std::string_view text = log.line().text;
   if (has_own_rule.occurs_in(text) || is_source.occurs_in(text)) return;
-  const Stack& frames = log.writer().traceback.frames;
+  const Frames& frames = log.writer().traceback.frames;
   // CuPy's innermost frame only checks the status.
   const auto pins = [](const Frame& frame) {
     return pinning.occurs_in(frame.function + frame.file);

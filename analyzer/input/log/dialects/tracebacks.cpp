@@ -38,11 +38,11 @@ void add_frame(ProcessLog& writer, Frame frame) {
   writer.traceback.pins = false;
   Refusal* refusal = writer.refusals.current();
   if (writer.traceback.of_definition && refusal != nullptr) {
-    Stack& stack = refusal->defined_at;
+    Frames& stack = refusal->defined_at;
     if (stack.size() < kMostFrames) stack.insert(stack.begin(), std::move(frame));
     return;
   }
-  Stack& frames = writer.traceback.frames;
+  Frames& frames = writer.traceback.frames;
   if (frames.size() == kMostFrames) frames.erase(frames.begin() + kMostFrames / 2);
   frames.push_back(std::move(frame));
 }

@@ -95,9 +95,8 @@ void add_holders(Report& report, std::optional<Grouping> by) {
     add_peak(report, by);
   } else if (verdict.cause == Cause::kHeldElsewhere) {
     const Range& outside = verdict.failure->budget.outside;
-    report.holders = report.device
-                         ? holders_of(*report.device)
-                         : Holders{{"other processes", outside.stated.value_or(outside.least)}};
+    report.holders = {{"other processes", outside.stated.value_or(outside.least)}};
+    if (report.device) report.holders = holders_of(*report.device);
     report.holders_of = device_text(verdict.failure->refusal.failure->pool.device);
   } else {
     add_pool_holders(report, *verdict.failure->refusal.failure, by);

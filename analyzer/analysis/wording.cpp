@@ -1,6 +1,7 @@
 #include "analyzer/analysis/wording.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <csignal>

@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::uint64_t kMostSegments = 1 << 22;
 constexpr std::uint64_t kMostNoteBytes = 256 * kMiB;
+// NT_SIGINFO and NT_FILE, which glibc 2.17 does not name.
+constexpr Elf64_Word kSignalNote = 0x53494749;
+constexpr Elf64_Word kFilesNote = 0x46494c45;
 
 Elf64_Ehdr read_header(CoreBytes& bytes, bool compressed, const std::string& name) {
   const std::string start = bytes.read(0, sizeof(Elf64_Ehdr));
@@ -58,9 +61,9 @@ void CoreFile::read_notes(std::string_view notes) {
     const std::string_view value = notes.substr(value_at, note->n_descsz);
     if (notes.substr(at + sizeof *note, note->n_namesz).starts_with("CORE")) {
       if (note->n_type == NT_PRSTATUS && !thread) thread = CoreBytes::value_at<elf_prstatus>(value);
-      if (note->n_type == NT_SIGINFO && !signal) signal = CoreBytes::value_at<siginfo_t>(value);
+      if (note->n_type == kSignalNote && !signal) signal = CoreBytes::value_at<siginfo_t>(value);
       if (note->n_type == NT_PRPSINFO) process = CoreBytes::value_at<elf_prpsinfo>(value);
-      if (note->n_type == NT_FILE && mappings.empty()) read_mappings(value);
+      if (note->n_type == kFilesNote && mappings.empty()) read_mappings(value);
     }
     at = value_at + padded(note->n_descsz);
   }

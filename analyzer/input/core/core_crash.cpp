@@ -2,17 +2,14 @@
 
 #include <elfutils/libdwfl.h>
 #include <elfutils/version.h>
-#include <sys/ucontext.h>
-#include <sys/user.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <filesystem>
 #include <map>
 #include <utility>
 
+#include "analyzer/input/core/core_machine.h"
 #include "analyzer/input/mapped_file.h"
 
 namespace oomtape {
@@ -20,8 +17,6 @@ namespace {
 
 constexpr std::size_t kMostFrames = 256;
 constexpr std::uint64_t kPage = 4096;
-constexpr int kPageFault = 14;
-constexpr int kDwarfStackPointer = 7;
 
 constexpr Dwfl_Callbacks kNoDebugInfo = {
     .find_elf = dwfl_build_id_find_elf,
@@ -49,7 +44,7 @@ class Unwinder {
     if (dwfl_attach_state(session_.get(), nullptr, 1, &kCallbacks, this)) {
       dwfl_getthread_frames(session_.get(), 1, visit, this);
     }
-    if (addresses_.empty()) addresses_.push_back(registers().rip);
+    if (addresses_.empty()) addresses_.push_back(core_machine::ip_of(*core_.thread));
     return addresses_;
   }
 
@@ -82,20 +77,15 @@ class Unwinder {
                core_.memory(mapping.begin, kPage).substr(0, file.bytes().size()));
   }
 
-  [[nodiscard]] user_regs_struct registers() const {
-    return std::bit_cast<user_regs_struct>(core_.thread->pr_reg);
-  }
-
   static pid_t next_thread(Dwfl* /*session*/, void* self, void** thread) {
     return std::exchange(*thread, self) == nullptr ? 1 : 0;
   }
 
   static bool set_registers(Dwfl_Thread* thread, void* self) {
-    const user_regs_struct r = static_cast<Unwinder*>(self)->registers();
-    const std::array<Dwarf_Word, 17> in_dwarf_order = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi,
-                                                       r.rbp, r.rsp, r.r8,  r.r9,  r.r10, r.r11,
-                                                       r.r12, r.r13, r.r14, r.r15, r.rip};
-    return dwfl_thread_state_registers(thread, 0, in_dwarf_order.size(), in_dwarf_order.data());
+    const elf_prstatus& status = *static_cast<Unwinder*>(self)->core_.thread;
+    const auto registers = core_machine::dwarf_registers(status);
+    dwfl_thread_state_register_pc(thread, core_machine::ip_of(status));
+    return dwfl_thread_state_registers(thread, 0, registers.size(), registers.data());
   }
 
   static bool read_word(Dwfl* /*session*/, Dwarf_Addr address, Dwarf_Word* word, void* self) {
@@ -125,12 +115,12 @@ class Unwinder {
   bool is_fault_handled_at([[maybe_unused]] Dwfl_Frame* frame) {
 #if _ELFUTILS_PREREQ(0, 188)
     Dwarf_Word top = 0;
-    if (crash_.fault_address || dwfl_frame_reg(frame, kDwarfStackPointer, &top) != 0) return false;
+    if (crash_.fault_address || dwfl_frame_reg(frame, core_machine::kDwarfStackPointer, &top) != 0)
+      return false;
     const auto saved = CoreBytes::value_at<mcontext_t>(
-        core_.memory(top + offsetof(ucontext_t, uc_mcontext), sizeof(mcontext_t)));
-    if (!saved || saved->gregs[REG_TRAPNO] != kPageFault) return false;
-    crash_.fault_address = saved->gregs[REG_CR2];
-    crash_.sender.reset();
+        core_.memory(top + core_machine::kSavedRegisters, sizeof(mcontext_t)));
+    if (saved) crash_.fault_address = core_machine::fault_address(*saved);
+    if (crash_.fault_address) crash_.sender.reset();
 #endif
     return crash_.fault_address.has_value();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzer/input/core/core_machine.h"
 #include "analyzer/input/input_error.h"
 
 namespace oomtape {
@@ -26,8 +27,9 @@ Elf64_Ehdr read_header(CoreBytes& bytes, bool compressed, const std::string& nam
   if (header->e_type != ET_CORE) {
     throw InputError(name, "this is a program or a library, not a tape, a core dump or a log");
   }
-  if (header->e_machine != EM_X86_64 || header->e_ident[EI_CLASS] != ELFCLASS64) {
-    throw InputError(name, "this core dump is not from x86-64, and only those can be read");
+  if (header->e_machine != core_machine::kElfMachine || header->e_ident[EI_CLASS] != ELFCLASS64) {
+    throw InputError(name, std::string("this core dump is not from ") + core_machine::kName +
+                               "; read it on a machine of its own kind");
   }
   return *header;
 }

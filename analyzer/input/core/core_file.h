@@ -1,4 +1,4 @@
-// An x86-64 ELF core dump's segments and notes. libelf is of no use here: it needs the whole file.
+// An ELF core dump's segments and notes. libelf is of no use here: it needs the whole file.
 #pragma once
 
 #include <elf.h>

@@ -4,6 +4,7 @@
 
 #include "analyzer/analysis/report.h"
 #include "analyzer/cli/log.h"
+#include "analyzer/cli/status_line.h"
 #include "analyzer/input/inputs.h"
 #include "analyzer/output/bins_text.h"
 
@@ -36,11 +37,13 @@ void bins_command(const BinsOptions& options, std::ostream& out) {
   const auto needed = [&](std::span<const Run> runs) {
     return std::vector{choose_snapshot(choose_run(runs, options.run), options.choice).process};
   };
+  StatusLine status(std::vector{options.input});
   const std::vector<Run> runs = read_inputs(
       {options.input},
       {.seek = options.seek, .only_run = options.run, .symbols = false, .needed = needed});
   const Run& run = choose_run(runs, options.run);
   const Snapshot snapshot = choose_snapshot(run, options.choice);
+  status.end();
   log_info(snapshot.description + (runs.size() > 1 ? ", in run " + run.id : ""));
   if (!snapshot.state->whole) {
     log_warning(

@@ -1,7 +1,11 @@
+#include <unistd.h>
+
+#include <csignal>
 #include <exception>
 #include <iostream>
 
 #include "analyzer/cli/log.h"
+#include "analyzer/cli/screens.h"
 #include "analyzer/cli/syntax/syntax.h"
 
 namespace oomtape {
@@ -18,13 +22,18 @@ int execute(int argc, char** argv) {
   add_bins(app);
   add_compare(app, status);
   add_whatif(app);
+  add_export(app);
   add_pack(app);
   add_examples(app, {{"Record a job; if memory runs out, the report follows its output",
                       "run -- python train.py"},
                      {"See that report again", "report oomtape-out"},
                      {"A command's options and examples", "report --help"}});
+  const int own_words = run.take_command(argc, argv);
+  // A reader that has had enough is no error, whatever our parent chose. A job keeps that choice.
+  if (run.command.empty()) std::signal(SIGPIPE, SIG_DFL);
+  set_screen(std::cout, screen_at(STDOUT_FILENO));
   try {
-    app.parse(run.take_command(argc, argv), argv);
+    app.parse(own_words, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -1,5 +1,7 @@
 #include "analyzer/cli/pack_command.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
@@ -8,6 +10,7 @@
 #include "analyzer/cli/log.h"
 #include "analyzer/cli/output_file.h"
 #include "analyzer/cli/run/launch.h"
+#include "analyzer/cli/status_line.h"
 #include "analyzer/input/core/core_reader.h"
 #include "analyzer/input/evidence.h"
 #include "analyzer/input/input_error.h"
@@ -63,6 +66,7 @@ void pack_command(const PackOptions& options, std::ostream& out) {
   PackContents contents{.path = output_path(options), .has_paths = !options.redaction.paths};
   OutputFile file(contents.path);
   file.refuse_terminal();
+  StatusLine status(options.inputs);
   Symbolizer symbolizer;
   Evidence evidence(options.inputs, options.run, &symbolizer);
   if (!evidence.logs.empty()) {
@@ -83,6 +87,8 @@ void pack_command(const PackOptions& options, std::ostream& out) {
   PackWriter writer(file.stream(), symbolizer, options.redaction);
   writer.add_records(evidence.records);
   for (const TapeSource& tape : evidence.tapes) {
+    status.show(fmt::format("packing tape {} of {}", &tape - evidence.tapes.data() + 1,
+                            evidence.tapes.size()));
     TapeCopy copy;
     try {
       copy = tape.copy();
@@ -94,6 +100,7 @@ void pack_command(const PackOptions& options, std::ostream& out) {
     writer.add_tape(copy, tape.name);
     add_to_list(contents, copy, tape);
   }
+  status.end();
   for (const std::string& note : evidence.notes) log_warning(note);
   if (contents.tapes_by_run.empty()) {
     throw InputError(options.inputs.front(), std::string("there is no tape to pack") +

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analyzer/cli/status_line.h"
 #include "analyzer/input/inputs.h"
 #include "analyzer/output/json_report.h"
 #include "analyzer/output/text_report.h"
@@ -22,9 +23,11 @@ void report_command(const ReportOptions& options, std::ostream& out) {
   const auto needed = [&](std::span<const Run> runs) {
     return key_processes(runs, options.choice.failure);
   };
+  StatusLine status(options.inputs);
   const std::vector<Run> runs =
       read_inputs(options.inputs, {.only_run = options.choice.run, .needed = needed});
   const Report report = make_report(runs, options.choice);
+  status.end();
   (options.json ? write_json_report : write_text_report)(out, report);
 }
 

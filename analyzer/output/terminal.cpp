@@ -3,16 +3,21 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <ostream>
 #include <utility>
 
 namespace oomtape {
 namespace {
 
-constexpr std::size_t kWidth = 100;
+// Longer lines of prose are hard to read. Rows take all that the screen has.
+constexpr std::size_t kWidestProse = 100;
 constexpr std::size_t kMargin = 10;
 // No sentence of ours is this long, so a line of a log cannot flood the screen.
 constexpr std::size_t kLongestText = 1000;
+
+const int kColumnsSlot = std::ios::xalloc();
+const int kColourSlot = std::ios::xalloc();
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; }
 
@@ -60,26 +65,48 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::size_t length_of(std::string_view text) {
+  return std::ranges::count_if(text, starts_character);
+}
+
 std::string shortened(std::string_view text, std::size_t most) {
   std::string whole = printable(text);
-  const auto length = static_cast<std::size_t>(std::ranges::count_if(whole, starts_character));
+  const std::size_t length = length_of(whole);
   if (length <= most) return whole;
-  const std::size_t kept = most - 3;
+  const std::size_t kept = std::max<std::size_t>(most, 3) - 3;
   return whole.substr(0, offset_of(whole, kept - kept / 2)) + "..." +
          whole.substr(offset_of(whole, length - kept / 2));
 }
 
-void Page::paragraph(std::string_view text) { wrap("", text, 0); }
+void set_screen(std::ostream& out, const Screen& screen) {
+  out.iword(kColumnsSlot) = static_cast<long>(screen.columns);
+  out.iword(kColourSlot) = screen.colour ? 1 : 0;
+}
 
-void Page::section(std::string_view label) { label_ = label; }
+Page::Page(std::ostream& out) : out_(out), colour_(out.iword(kColourSlot) != 0) {
+  if (const long columns = out.iword(kColumnsSlot)) columns_ = columns;
+}
+
+std::size_t Page::room() const { return columns_ - kMargin; }
+
+void Page::paragraph(std::string_view text, Tone tone) { wrap(0, text, 0, tone); }
+
+void Page::line(std::string_view text, Tone tone) {
+  const std::string whole = printable(text);
+  write(0, std::string_view(whole).substr(0, offset_of(whole, columns_)), tone);
+}
+
+void Page::section(std::string_view label, Tone tone) {
+  label_ = label;
+  label_tone_ = tone;
+}
 
 void Page::text(std::string_view text, std::size_t hang) {
-  if (!text.empty()) wrap(take_margin(), text, kMargin + hang);
+  wrap(kMargin, text, kMargin + hang, Tone::kPlain);
 }
 
 void Page::row(std::string_view text) {
-  const std::string line = take_margin() + shortened(text, kWidth - kMargin);
-  out_ << trimmed(line) << '\n';
+  write(kMargin, shortened(trimmed(text), room()), Tone::kPlain);
 }
 
 void Page::list(const std::vector<std::string>& texts, std::size_t most, std::string_view where) {
@@ -87,20 +114,28 @@ void Page::list(const std::vector<std::string>& texts, std::size_t most, std::st
   if (texts.size() > most) row(std::to_string(texts.size() - most).append(" more").append(where));
 }
 
-std::string Page::take_margin() {
-  if (!label_.empty()) out_ << '\n';
-  std::string margin = std::exchange(label_, "");
-  margin.resize(kMargin, ' ');
-  return margin;
-}
-
-void Page::wrap(std::string margin, std::string_view text, std::size_t indent) {
+void Page::wrap(std::size_t margin, std::string_view text, std::size_t indent, Tone tone) {
   const std::string whole = shortened(text, kLongestText);
-  for (std::string_view rest = whole; !rest.empty(); margin.assign(indent, ' ')) {
-    const std::size_t end = end_of_line(rest, kWidth - margin.size());
-    out_ << trimmed(margin.append(rest.substr(0, end))) << '\n';
+  for (std::string_view rest = whole; !rest.empty(); margin = indent) {
+    const std::size_t end = end_of_line(rest, std::min(columns_, kWidestProse) - margin);
+    write(margin, rest.substr(0, end), tone);
     rest.remove_prefix(std::min(rest.find_first_not_of(' ', end), rest.size()));
   }
+}
+
+void Page::write(std::size_t margin, std::string_view text, Tone tone) {
+  const std::string label = margin != 0 ? std::exchange(label_, "") : "";
+  if (!label.empty()) out_ << '\n' << toned(label, label_tone_);
+  text = trimmed(text);
+  if (!text.empty()) out_ << std::string(margin - label.size(), ' ') << toned(text, tone);
+  out_ << '\n';
+}
+
+std::string Page::toned(std::string_view text, Tone tone) const {
+  static constexpr std::array kCodes{"", "1", "1;32", "1;33", "1;31", "7"};
+  if (!colour_ || tone == Tone::kPlain) return std::string(text);
+  return std::string("\x1b[").append(kCodes[static_cast<int>(tone)]).append("m").append(text) +
+         "\x1b[0m";
 }
 
 }  // namespace oomtape

@@ -13,18 +13,41 @@ namespace oomtape {
 // byte that is not UTF-8. Tabs and line ends become spaces.
 std::string printable(std::string_view text);
 
+// In characters.
+std::size_t length_of(std::string_view text);
+
 // Printable, and with its middle left out if it is longer than `most` characters.
 std::string shortened(std::string_view text, std::size_t most);
 
-// Writes labelled sections within 100 columns.
+struct Screen {
+  static constexpr std::size_t kNarrowest = 40;
+
+  std::size_t columns = 100;
+  std::size_t rows = 24;
+  bool colour = false;
+};
+
+// Pages that are written to `out` then fit that screen. Until then they are plain, in 100 columns.
+void set_screen(std::ostream& out, const Screen& screen);
+
+// Colour only ever repeats what the words say.
+enum class Tone { kPlain, kStrong, kGood, kWarning, kBad, kSelected };
+
+// Writes labelled sections.
 class Page {
  public:
-  explicit Page(std::ostream& out) : out_(out) {}
+  explicit Page(std::ostream& out);
+
+  [[nodiscard]] std::size_t columns() const { return columns_; }
+  // Of a row.
+  [[nodiscard]] std::size_t room() const;
 
   // Wrapped, from the left edge.
-  void paragraph(std::string_view text);
+  void paragraph(std::string_view text, Tone tone = Tone::kPlain);
+  // One line from the left edge, cut to fit.
+  void line(std::string_view text, Tone tone = Tone::kPlain);
   // The label appears beside the next line, after a blank one; without such a line, not at all.
-  void section(std::string_view label);
+  void section(std::string_view label, Tone tone = Tone::kStrong);
   // Wrapped, beside the label. Lines after the first are indented by `hang` more.
   void text(std::string_view text, std::size_t hang = 0);
   // One line beside the label, shortened to fit.
@@ -33,11 +56,15 @@ class Page {
   void list(const std::vector<std::string>& texts, std::size_t most, std::string_view where = "");
 
  private:
-  void wrap(std::string margin, std::string_view text, std::size_t indent);
-  std::string take_margin();
+  void wrap(std::size_t margin, std::string_view text, std::size_t indent, Tone tone);
+  void write(std::size_t margin, std::string_view text, Tone tone);
+  [[nodiscard]] std::string toned(std::string_view text, Tone tone) const;
 
   std::ostream& out_;
+  std::size_t columns_ = Screen().columns;
+  bool colour_ = false;
   std::string label_;
+  Tone label_tone_ = Tone::kStrong;
 };
 
 }  // namespace oomtape

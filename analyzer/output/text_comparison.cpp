@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kRows = 5;
 constexpr std::size_t kNoteRows = 4;
-constexpr std::size_t kNameWidth = 54;
+constexpr std::size_t kSizesWidth = 36;
 
 void write_side(Page& page, const char* label, const Side& side) {
   const Subject& subject = side.subject;
@@ -44,9 +44,10 @@ void write_rows(Page& page, const char* label, std::vector<Difference> differenc
       continue;
     }
     const char* refused = it.refused_in_b ? " (refused)" : it.refused_in_a ? " (refused in A)" : "";
-    page.row(fmt::format("{:>10}  {:>9} -> {:<9} {}{}", change_text(it.a, it.b), size_text(it.a),
-                         size_text(it.b), shortened(it.name, kNameWidth - std::strlen(refused)),
-                         refused));
+    page.row(fmt::format(
+        "{:>10}  {:>9} -> {:<9} {}{}", change_text(it.a, it.b), size_text(it.a), size_text(it.b),
+        shortened(it.name, saturating_sub(page.room(), kSizesWidth + std::strlen(refused))),
+        refused));
     ++shown;
   }
   if (distance(rest.a, rest.b) <= noise) return;
@@ -62,7 +63,8 @@ void write_text_comparison(std::ostream& out, const Comparison& comparison) {
   if (comparison.timelines) {
     page.section("Timeline");
     page.text(parting_text(comparison));
-    for (const std::string& line : timeline_chart(*comparison.timelines)) page.row(line);
+    for (const std::string& line : timeline_chart(*comparison.timelines, page.room()))
+      page.row(line);
   }
   // The peaks of equal runs can fall on different ops, which is no news.
   std::vector<Difference> differences = comparison.differences;

@@ -28,8 +28,10 @@ constexpr std::size_t kGrowthRows = 3;
 constexpr std::size_t kDeviceRows = 5;
 constexpr std::size_t kHeadroomRows = 8;
 constexpr std::size_t kNoteRows = 6;
+constexpr std::size_t kRoomForAges = 60;
 constexpr std::size_t kBarCells = 60;
-constexpr std::size_t kShareWidth = 74;  // what a row has left after a size and a percentage
+constexpr std::string_view kBarLegend = "# in use  : mixed  . free";
+constexpr std::size_t kShareWidth = 16;  // of a size and a percentage
 
 std::string headline(const Report& report) {
   const Verdict& verdict = report.verdict;
@@ -68,6 +70,12 @@ std::string headline(const Report& report) {
   }
   return fmt::format("Out of {}memory: {} ({})", device ? "GPU " : "", gloss,
                      name_of(verdict.cause));
+}
+
+Tone tone_of(const Report& report) {
+  if (report.verdict.ran_out_of_memory()) return Tone::kBad;
+  if (report.growth && report.growth->matters()) return Tone::kWarning;
+  return is_fully_recorded(*report.verdict.run) ? Tone::kGood : Tone::kStrong;
 }
 
 // With `fall_back`, a stack of nothing but noise still shows its innermost function.
@@ -146,9 +154,12 @@ void write_pool(Page& page, const Diagnosis& diagnosis) {
   }
   page.section("Pool");
   if (!figures.empty()) page.text(pool_text(failure.pool) + ": " + joined(figures, ", "));
-  if (const std::string bar = failure.state ? occupancy_bar(*failure.state, kBarCells) : "";
+  const std::size_t cells = std::min(kBarCells, page.room() - 2);
+  if (const std::string bar = failure.state ? occupancy_bar(*failure.state, cells) : "";
       !bar.empty()) {
-    page.row(fmt::format("[{}] # in use  : mixed  . free", bar));
+    const bool one_row = bar.size() + kBarLegend.size() + 3 <= page.room();
+    page.row(fmt::format("[{}] {}", bar, one_row ? kBarLegend : ""));
+    if (!one_row) page.row(kBarLegend);
   }
 }
 
@@ -166,10 +177,11 @@ std::string age_text(const Ages& ages, Bytes bytes) {
 
 // The name gives way to what follows it, as the line is at its end.
 void write_holder(Page& page, const Holder& holder, Bytes whole) {
-  const std::string age =
-      holder.ages ? fmt::format("{:<15}", age_text(*holder.ages, holder.bytes)) : "";
+  const std::string age = holder.ages && page.room() >= kRoomForAges
+                              ? fmt::format("{:<15}", age_text(*holder.ages, holder.bytes))
+                              : "";
   const std::string count = times_text(holder.count.value_or(1));
-  const std::size_t room = saturating_sub(kShareWidth, age.size() + count.size());
+  const std::size_t room = saturating_sub(page.room(), kShareWidth + age.size() + count.size());
   const bool with_tensor =
       !holder.tensor.empty() && holder.name.size() + holder.tensor.size() + 2 <= room;
   write_share(
@@ -265,14 +277,14 @@ void write_death(Page& page, const Death& death, const std::string& summary) {
   const Process* process = death.process;
   const bool named = process != nullptr && (process->pid || process->rank);
   const bool said = summary.find(death.reason) != std::string::npos;
-  page.section("Crash");
+  page.section("Crash", Tone::kBad);
   page.text(fmt::format("{}{}. {}", death.what, named ? " in " + process_text(*process) : "",
                         said ? "" : death.reason));
   write_stack(page, death.crash.stack, kCrashFrames, true);
 }
 
 void write_advice(Page& page, const std::vector<Advice>& advice) {
-  page.section("Advice");
+  page.section("Advice", Tone::kGood);
   for (std::size_t i = 0; i < advice.size(); ++i) {
     page.text(fmt::format("{}. {} {}", i + 1, advice[i].change, advice[i].evidence), 3);
   }
@@ -292,7 +304,7 @@ void write_notes(Page& page, const Report& report) {
 void write_text_report(std::ostream& out, const Report& report) {
   const Verdict& verdict = report.verdict;
   Page page(out);
-  page.paragraph(headline(report));
+  page.paragraph(headline(report), tone_of(report));
   page.paragraph(report.summary + " " + joined(report.details, " "));
   if (verdict.failure && verdict.cause != Cause::kHostMemory) {
     write_request(page, verdict.failure->refusal);

@@ -1,6 +1,7 @@
 #include "analyzer/cli/run/observer.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <iostream>
 #include <set>
@@ -16,6 +17,7 @@
 #include "analyzer/cli/run/nothing_recorded.h"
 #include "analyzer/cli/run/supervisor.h"
 #include "analyzer/cli/run/tape_watch.h"
+#include "analyzer/cli/screens.h"
 #include "analyzer/input/input_error.h"
 #include "analyzer/input/inputs.h"
 #include "analyzer/input/pack/pack_writer.h"
@@ -161,6 +163,7 @@ class Observer {
 
     const std::vector<Run> runs = read(/*symbols=*/true);
     std::ostringstream text;  // written at once, as the job's other processes may still print
+    set_screen(text, screen_at(STDERR_FILENO));
     text << '\n';
     if (!report_if_out_of_memory(choose_run(runs, verdict.run->id), text)) return;
     std::cerr << text.str() + '\n';

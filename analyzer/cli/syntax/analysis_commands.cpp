@@ -5,6 +5,7 @@
 
 #include "analyzer/cli/bins_command.h"
 #include "analyzer/cli/compare_command.h"
+#include "analyzer/cli/export_command.h"
 #include "analyzer/cli/report_command.h"
 #include "analyzer/cli/syntax/syntax.h"
 #include "analyzer/cli/whatif_command.h"
@@ -13,7 +14,7 @@ namespace oomtape {
 namespace {
 
 constexpr const char* kInputHelp =
-    "A tape, a pack, a directory of those, a core dump or a console log; - is standard input";
+    "A tape, a pack, a directory, a core dump or a log; - is standard input";
 
 void add_choices(CLI::App& command, std::optional<std::string>& run,
                  std::optional<std::size_t>& failure) {
@@ -151,6 +152,30 @@ void add_whatif(CLI::App& app) {
                 {"Would half the batch fit on a card of 16 GiB?",
                  "whatif oomtape-out --batch 32:16 --limit 16G"}});
   command.callback([] { whatif_command(options, std::cout); });
+}
+
+void add_export(CLI::App& app) {
+  static ExportOptions options;
+  CLI::App& command =
+      *app.add_subcommand("export", "Write a run for pprof, Perfetto, pandas or DuckDB");
+  command.add_option("INPUT", options.inputs, kInputHelp)->required();
+  command.add_option("--format", options.format, "A heap profile, a timeline or a table of events")
+      ->required()
+      ->check(CLI::IsMember({"pprof", "perfetto", "csv"}))
+      ->option_text("pprof|perfetto|csv");
+  command.add_option("-o,--output", options.output, "Where it goes; - is standard output")
+      ->required()
+      ->option_text("FILE");
+  add_choices(command, options.choice.run, options.choice.failure);
+  command.add_option("--pid", options.pid, "Only this process")->option_text("PID");
+  command.add_option("--rank", options.rank, "Only this rank")->option_text("RANK");
+  add_examples(command, {{"Who held the memory, for: go tool pprof -http=: job.pb.gz",
+                          "export oomtape-out --format pprof -o job.pb.gz"},
+                         {"A timeline, to open in ui.perfetto.dev",
+                          "export oomtape-out --format perfetto -o job.pftrace"},
+                         {"Every allocation and free of one rank",
+                          "export oomtape-out --format csv --rank 0 -o events.csv"}});
+  command.callback([] { export_command(options); });
 }
 
 }  // namespace oomtape

@@ -37,5 +37,6 @@ void add_report(CLI::App& app);
 void add_bins(CLI::App& app);
 void add_compare(CLI::App& app, int& status);
 void add_whatif(CLI::App& app);
+void add_export(CLI::App& app);
 
 }  // namespace oomtape

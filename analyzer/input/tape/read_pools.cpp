@@ -63,9 +63,7 @@ std::vector<Chunk> chunks_of(TapeContext& tape, const ReplayState& state) {
   chunks.reserve(order.size());
   for (const auto& [address, entry] : order) {
     const auto& [ordinal, live] = *entry;
-    chunks.push_back({address, live.size, live.requested, kind_of(live.kind),
-                      tape.brief ? nullptr : tape.sites.site(live.site), tape.time(live.born),
-                      live.step, ordinal});
+    chunks.push_back(chunk_of(tape, ordinal, live));
   }
   return chunks;
 }
@@ -81,6 +79,17 @@ std::vector<PoolState> regions_within(TapeContext& tape, const PoolIdentity& dri
 }
 
 }  // namespace
+
+Chunk chunk_of(TapeContext& tape, Tick ordinal, const ReplayState::Live& live) {
+  return {live.address,
+          live.size,
+          live.requested,
+          kind_of(live.kind),
+          tape.brief ? nullptr : tape.sites.site(live.site),
+          tape.time(live.born),
+          live.step,
+          ordinal};
+}
 
 std::map<std::uint32_t, TapePool> find_pools(TapeImage& image, const tape::Records& catalog) {
   std::map<std::uint32_t, tape::Pool> facts;
@@ -149,7 +158,7 @@ Pool read_pool(TapeContext& tape, TapePool& pool, std::optional<Duration> seek) 
   } else {
     tape.image.flawed = true;
   }
-  if (!tape.brief)
+  if (!tape.brief && tape.traces)
     result.trace = read_trace(tape, pool, result.peak ? result.peak->chunks.size() : 0);
   if (const ReplayState* sought = seek ? pool.history.at_time(seek->count()) : nullptr) {
     result.sought = pool_state(tape, pool, *sought);

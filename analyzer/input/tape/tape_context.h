@@ -25,6 +25,7 @@ struct TapeContext {
   SiteTable& sites;
   std::map<std::uint32_t, TapePool>& pools;  // by id
   bool brief = false;
+  bool traces = true;
 
   [[nodiscard]] Time time(std::uint64_t tape_time) const {
     return Time(Duration(std::min(image.header().wall_time(), kLatestTapeTime) +

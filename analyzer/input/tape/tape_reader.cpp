@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/input/mapped_file.h"
+#include "analyzer/input/tape/read_events.h"
 #include "analyzer/input/tape/read_failures.h"
 #include "analyzer/input/tape/read_fate.h"
 #include "analyzer/input/tape/read_pools.h"
@@ -90,7 +91,7 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
   const tape::Records catalog = image.catalog();
   SiteTable sites(catalog, options.symbolizer);
   auto pools = find_pools(image, catalog);
-  TapeContext tape{image, sites, pools, options.brief};
+  TapeContext tape{image, sites, pools, options.brief, options.traces};
   const bool cut = !image.status() || image.size() < image.status()->file_size;
 
   Process process = identify(tape, catalog);
@@ -104,6 +105,7 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
   }
   read_samples(tape, catalog, process);
   read_fate(tape, sighting, options.symbolizer, process);
+  if (options.with_events) options.with_events(process, events_of(tape, process));
   note_losses(tape, catalog, process);
 
   const bool flawed = cut || image.flawed || sites.has_gaps();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analyzer/input/symbols/symbolizer.h"
+#include "analyzer/model/event.h"
 #include "analyzer/model/run.h"
 
 namespace oomtape {
@@ -19,6 +20,9 @@ struct TapeOptions {
   std::optional<Duration> seek;      // for Pool::sought
   bool brief = false;                // see Process::brief
   bool history = false;              // for Pool::history
+  bool traces = true;                // for Pool::trace, which is most of the work
+  // Called while the tape is open. Give it only where the bytes no longer change.
+  std::function<void(const Process&, const EventSource&)> with_events;
 };
 
 // What could be seen of a tape's process, from outside, when its bytes were taken.

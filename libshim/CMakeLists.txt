@@ -32,7 +32,10 @@ add_library(oomtape_shim SHARED)
 oomtape_shim_sources(oomtape_shim *.cpp arch/${CMAKE_SYSTEM_PROCESSOR}/*.S loader/*.cpp
                      probes/*.cpp probes/*/*.cpp stacks/*.cpp stacks/*/*.cpp)
 target_link_libraries(oomtape_shim PRIVATE oomtape_writer Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(oomtape_shim PRIVATE
+# A hook crosses many small files, and a wide load of narrow stores stalls.
+target_compile_options(oomtape_shim PRIVATE -flto=auto -fno-plt -fno-tree-vectorize)
+target_compile_options(oomtape_writer PRIVATE -fno-tree-vectorize)
+target_link_options(oomtape_shim PRIVATE -flto=auto
   LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete LINKER:-z,noexecstack LINKER:--as-needed
   LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL LINKER:--build-id
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

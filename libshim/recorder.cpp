@@ -59,7 +59,7 @@ void prepare_thread() {
 
 }  // namespace
 
-Recorder* Recorder::enter_slowly() {
+[[gnu::noinline]] Recorder* Recorder::enter_slowly() {
   const KeepErrno keep;
   // Before the lock: a static constructor may be waiting for it, and holds the loader's.
   load_unwinder();
@@ -92,7 +92,8 @@ void Recorder::abandon_in_child() {
   autograd_graphs.abandon_running();
 }
 
-Origin Recorder::origin(const Caller& caller, const SiteParts& parts, const Step& step) {
+[[gnu::flatten, gnu::noinline]] Origin Recorder::origin(const Caller& caller,
+                                                        const SiteParts& parts, const Step& step) {
   if (this_thread.request != nullptr) return this_thread.request->origin;
   const Annotation* annotation = this_thread.annotation;
   const SiteParts& known = annotation != nullptr ? annotation->parts : parts;
@@ -104,7 +105,7 @@ Origin Recorder::origin(const Caller& caller, const SiteParts& parts, const Step
   return {this_thread.id, site, annotation != nullptr ? annotation->step : step};
 }
 
-void Recorder::note_resumed() {
+[[gnu::noinline]] void Recorder::note_resumed() {
   tape.refusals.amend(std::exchange(this_thread.awaits_progress, {}),
                       Message().number(wire::Refusal::resumed_time, tape.clock.now()));
 }

@@ -56,12 +56,7 @@ class PerTape {
   // Null only if there is no memory.
   State* get(Recorder& recorder) {
     Owned* owned = owned_.load(std::memory_order_acquire);
-    if (owned != nullptr && owned->recorder == &recorder) return &owned->state;
-    auto* fresh = make_lasting<Owned>(recorder);
-    if (fresh == nullptr) return nullptr;
-    if (owned_.compare_exchange_strong(owned, fresh)) return &fresh->state;
-    unmap_array(fresh, 1);
-    return &owned->state;
+    return owned != nullptr && owned->recorder == &recorder ? &owned->state : make(recorder, owned);
   }
 
  private:
@@ -70,6 +65,15 @@ class PerTape {
     Recorder* recorder;
     State state;
   };
+
+  [[gnu::noinline]] State* make(Recorder& recorder, Owned* owned) {
+    auto* fresh = make_lasting<Owned>(recorder);
+    if (fresh == nullptr) return nullptr;
+    if (owned_.compare_exchange_strong(owned, fresh)) return &fresh->state;
+    unmap_array(fresh, 1);
+    return &owned->state;
+  }
+
   std::atomic<Owned*> owned_ = nullptr;
 };
 

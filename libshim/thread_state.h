@@ -37,6 +37,12 @@ struct PendingRefusal {
   bool for_region = false;
 };
 
+// A Python frame that is waiting for a call to return, so that its stack cannot change.
+struct WaitingFrame {
+  std::uintptr_t address = 0;
+  StackId stack{};
+};
+
 struct ThreadState {
   // Sets the stack's bounds to the calling thread's, where libc knows them.
   void find_stack();
@@ -47,6 +53,7 @@ struct ThreadState {
   bool in_driver = false;
   FrameworkRequest* request = nullptr;
   const Annotation* annotation = nullptr;
+  WaitingFrame python_caller;  // of the graph or op that this thread is running
   PendingRefusal pending;
   RefusalId awaits_progress{};  // its latest refusal, until it next gets memory
 };

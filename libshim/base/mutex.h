@@ -1,17 +1,34 @@
 #pragma once
 
-#include <pthread.h>
+#include <atomic>
+#include <cstdint>
 
 namespace oomtape::shim {
 
-// std::mutex reports errors through libstdc++, which the shim does not link.
+// Taking it is one atomic instruction, and releasing it a plain store, so that the holder never
+// waits for its writes to the tape. A waiter spins for a few microseconds, and then sleeps.
 class Mutex {
  public:
-  void lock() { pthread_mutex_lock(&mutex_); }
-  void unlock() { pthread_mutex_unlock(&mutex_); }
+  void lock() {
+    if (held_.exchange(1, std::memory_order_acquire) != 0) [[unlikely]] {
+      wait();
+    }
+  }
+
+  void unlock() {
+    held_.store(0, std::memory_order_release);  // pairs with the exchanges in lock and wait
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (awaited_.load(std::memory_order_relaxed)) [[unlikely]] {
+      wake();
+    }
+  }
 
  private:
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  void wait();
+  void wake();
+
+  std::atomic<std::uint32_t> held_ = 0;
+  std::atomic<bool> awaited_ = false;
 };
 
 class Lock {

@@ -68,30 +68,35 @@ class BlockSignals {
 // One line on standard error, after "oomtape: ".
 [[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
 
-inline std::uint64_t clock_microseconds(clockid_t clock) {
+inline std::uint64_t clock_nanoseconds(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
-  return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000 +
-         static_cast<std::uint64_t>(now.tv_nsec) / 1'000;
+  return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000 +
+         static_cast<std::uint64_t>(now.tv_nsec);
+}
+
+inline std::uint64_t clock_microseconds(clockid_t clock) {
+  return clock_nanoseconds(clock) / 1'000;
 }
 
 class KeepErrno {
  public:
   KeepErrno() = default;
-  ~KeepErrno() { errno = saved_; }
+  ~KeepErrno() { errno_ = saved_; }
   KeepErrno(const KeepErrno&) = delete;
   KeepErrno& operator=(const KeepErrno&) = delete;
 
   // Runs the job's own call: it sees the job's errno, and what it leaves there is kept.
   template <class Call>
   void around(const Call& call) {
-    errno = saved_;
+    errno_ = saved_;
     call();
-    saved_ = errno;
+    saved_ = errno_;
   }
 
  private:
-  int saved_ = errno;
+  int& errno_ = errno;  // finding it is a call into libc
+  int saved_ = errno_;
 };
 
 }  // namespace oomtape::shim

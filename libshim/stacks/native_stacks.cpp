@@ -43,7 +43,8 @@ StackId NativeStacks::capture(const Caller& caller) {
 
 [[gnu::noinline]] StackId NativeStacks::walk(const Caller& caller, const WalkMemo::Start& start) {
   std::array<FrameId, kMostFrames> frames;
-  std::array<WalkMemo::Slot, 2 * kMostFrames> slots;
+  std::array<WalkMemo::Slot, WalkMemo::kLongestWalk> slots;
+  static_assert(WalkMemo::kLongestWalk >= 2 * kMostFrames);
   std::size_t count = 0;
   std::size_t slot_count = 0;
   const auto read = [&](std::uintptr_t address, WalkMemo::Slot flags) {

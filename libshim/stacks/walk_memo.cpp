@@ -1,7 +1,7 @@
 #include "libshim/stacks/walk_memo.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 
 #include "libshim/base/hash.h"
 #include "libshim/base/pages.h"
@@ -9,53 +9,50 @@
 namespace oomtape::shim {
 namespace {
 
-constexpr std::size_t kBuckets = 1 << 14;
 constexpr std::size_t kMostSlots = 1 << 20;
 
-std::uint64_t fingerprint_of(const WalkMemo::Start& start) {
-  return mix(mix(start.ip, start.depth), start.generation);
-}
+// A random odd factor for each slot of a run. Two rows of words have the same sum of products with
+// a chance of 2^(n-63), where n is the lowest bit in which they differ.
+constexpr auto kFactors = [] {
+  std::array<std::uint64_t, WalkMemo::kLongestWalk> factors{};
+  std::uint64_t state = 0;
+  for (std::uint64_t& factor : factors) factor = mix(mix(state += kGoldenRatio, 0), 1) | 1;
+  return factors;
+}();
 
-// Pointers count from the base, so that threads share what they learn.
-std::uint64_t word_in(WalkMemo::Slot slot, std::uintptr_t base) {
-  const std::uintptr_t is_pointer = slot & WalkMemo::kHoldsPointer;
-  return *reinterpret_cast<const std::uintptr_t*>(base + slot - is_pointer) - (base & -is_pointer);
+std::uint64_t fingerprint_of(const WalkMemo::Start& start) {
+  return mix(start.ip, start.generation << 32 | start.depth);
 }
 
 }  // namespace
 
-WalkMemo::WalkMemo()
-    : buckets_(map_array<Bucket>(kBuckets)),
-      slots_(buckets_ != nullptr ? map_array<Slot>(kMostSlots) : nullptr) {}
+WalkMemo::WalkMemo() : slots_(map_array<Slot>(kMostSlots)) {}
 
-inline WalkMemo::Next WalkMemo::find(std::uint64_t fingerprint) const {
-  for (const Entry& entry : buckets_[fingerprint % kBuckets]) {
-    const std::uint64_t next = entry.next.load(std::memory_order_acquire);
-    if ((entry.check.load(std::memory_order_relaxed) ^ next) == fingerprint) {
-      return std::bit_cast<Next>(next);
-    }
-  }
-  return {};
-}
-
-// The pairs are mixed each by itself and added up, so that none waits for the one before.
 inline std::uint64_t WalkMemo::read_run(std::uint64_t fingerprint, Next run,
                                         std::uintptr_t base) const {
-  const Slot* slots = slots_ + run.index;
-  std::uint64_t sum = mix(fingerprint, std::bit_cast<std::uint64_t>(run));
-  std::uint64_t salt = sum;
-  std::uint32_t i = 0;
-  for (; i + 1 < run.length; i += 2, salt += kGoldenRatio) {
-    sum += mix(word_in(slots[i], base) + salt, word_in(slots[i + 1], base));
+  const Slot* slots = slots_ + run.index();
+  std::uint64_t sum = 0;
+  if (!run.has_pointers()) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < run.length(); ++i) {
+      sum += kFactors[i] * *reinterpret_cast<const std::uintptr_t*>(base + slots[i]);
+    }
+  } else {
+    // Pointers count from the base, so that threads share what they learn.
+#pragma GCC unroll 2
+    for (std::size_t i = 0; i < run.length(); ++i) {
+      const std::uintptr_t is_pointer = slots[i] & kHoldsPointer;
+      sum += kFactors[i] * (*reinterpret_cast<const std::uintptr_t*>(base + slots[i] - is_pointer) -
+                            (base & -is_pointer));
+    }
   }
-  return i < run.length ? mix(sum, word_in(slots[i], base)) : sum;
+  return mix(sum, fingerprint + run.bits);
 }
 
 StackId WalkMemo::recall(const Start& start) const {
-  if (slots_ == nullptr) return {};
   for (std::uint64_t fingerprint = fingerprint_of(start);;) {
     const Next next = find(fingerprint);
-    if (next.length == 0) return StackId{next.index};
+    if (next.length() == 0) return StackId{next.index()};
     fingerprint = read_run(fingerprint, next, start.base);
   }
 }
@@ -65,39 +62,34 @@ void WalkMemo::remember(const Start& start, std::span<const Slot> slots, StackId
   std::uint64_t fingerprint = fingerprint_of(start);
   while (!slots.empty()) {
     Next run = find(fingerprint);
-    const std::span known(slots_ + (run.length != 0 ? run.index : 0), run.length);
-    run.length = std::ranges::mismatch(known, slots).in1 - known.begin();
-    if (run.length == 0) run = keep_run(slots);
-    if (run.length == 0) return;
-    if (run.length != known.size()) put(fingerprint, run);
+    const auto known = slots_of(run);
+    const auto shared = known.first(std::ranges::mismatch(known, slots).in1 - known.begin());
+    run = shared.empty() ? keep_run(slots) : run_at(run.index(), shared);
+    if (run.length() == 0) return;
+    if (run.length() != known.size() || shared.empty()) table_.put(fingerprint, run.bits);
     fingerprint = read_run(fingerprint, run, start.base);
-    slots = slots.subspan(run.length);
+    slots = slots.subspan(run.length());
   }
-  put(fingerprint, {raw(stack), 0});
+  table_.put(fingerprint, raw(stack));
+}
+
+WalkMemo::Next WalkMemo::run_at(std::uint64_t index, std::span<const Slot> slots) {
+  const bool has_pointers =
+      std::ranges::any_of(slots, [](Slot slot) { return (slot & kHoldsPointer) != 0; });
+  return {slots.size() << 48 | (has_pointers ? std::uint64_t{1} << 32 : 0) | index};
 }
 
 // A run is kept once, however often the stacks that use it are forgotten.
 WalkMemo::Next WalkMemo::keep_run(std::span<const Slot> slots) {
   std::uint64_t fingerprint = 0;
   for (const Slot slot : slots) fingerprint = mix(fingerprint, slot);
-  if (const Next kept = find(fingerprint); kept.length != 0) return kept;
+  if (const Next kept = find(fingerprint); kept.length() != 0) return kept;
   const std::uint64_t index = slot_count_.fetch_add(slots.size());
   if (index + slots.size() > kMostSlots) return {};
   std::ranges::copy(slots, slots_ + index);
-  const Next run{static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(slots.size())};
-  put(fingerprint, run);
+  const Next run = run_at(index, slots);
+  table_.put(fingerprint, run.bits);
   return run;
-}
-
-void WalkMemo::put(std::uint64_t fingerprint, Next next) {
-  Bucket& bucket = buckets_[fingerprint % kBuckets];
-  Entry* entry = std::ranges::find_if(bucket, [&](const Entry& each) {
-    return each.next == 0 || (each.check ^ each.next) == fingerprint;
-  });
-  const auto word = std::bit_cast<std::uint64_t>(next);
-  if (entry == bucket.end()) entry = &bucket[mix(fingerprint, bucket[0].check) % bucket.size()];
-  entry->check.store(fingerprint ^ word, std::memory_order_relaxed);
-  entry->next.store(word, std::memory_order_release);  // pairs with find: the run is there
 }
 
 }  // namespace oomtape::shim

@@ -10,11 +10,11 @@
 // Thread-safe, with no lock. It may forget.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
 
+#include "libshim/base/fingerprint_table.h"
 #include "libshim/tape/catalog.h"
 
 namespace oomtape::shim {
@@ -24,6 +24,7 @@ class WalkMemo {
   // In bytes from Start::base, plus kHoldsPointer if the word there points into the stack.
   using Slot = std::uint32_t;
   static constexpr Slot kHoldsPointer = 1;
+  static constexpr std::size_t kLongestWalk = 512;  // slots
 
   struct Start {
     std::uintptr_t ip;
@@ -40,23 +41,23 @@ class WalkMemo {
  private:
   // A run of `length` slots from slots_[index], or with a length of 0, a stack's id.
   struct Next {
-    std::uint32_t index = 0;
-    std::uint32_t length = 0;
-  };
-  // `check` is the fingerprint XOR `next`, so that a pair that is torn matches nothing.
-  struct Entry {
-    std::atomic<std::uint64_t> check;
-    std::atomic<std::uint64_t> next;
-  };
-  using Bucket = std::array<Entry, 4>;
+    [[nodiscard]] std::uint32_t index() const { return static_cast<std::uint32_t>(bits); }
+    [[nodiscard]] std::size_t length() const { return bits >> 48; }
+    [[nodiscard]] bool has_pointers() const { return (bits >> 32 & 1) != 0; }
 
-  [[nodiscard]] Next find(std::uint64_t fingerprint) const;
-  void put(std::uint64_t fingerprint, Next next);
+    std::uint64_t bits = 0;
+  };
+
+  [[nodiscard]] Next find(std::uint64_t fingerprint) const { return {table_.find(fingerprint)}; }
+  [[nodiscard]] std::span<const Slot> slots_of(Next run) const {
+    return {slots_ + (run.length() != 0 ? run.index() : 0), run.length()};
+  }
+  static Next run_at(std::uint64_t index, std::span<const Slot> slots);
   Next keep_run(std::span<const Slot> slots);
   [[nodiscard]] std::uint64_t read_run(std::uint64_t fingerprint, Next run,
                                        std::uintptr_t base) const;
 
-  Bucket* buckets_;
+  FingerprintTable table_;
   Slot* slots_;
   std::atomic<std::uint64_t> slot_count_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "libshim/base/fingerprint.h"
 #include "libshim/base/pages.h"
 #include "proto/wire.h"
 
@@ -167,7 +168,11 @@ PythonFrameId Catalog::python_frame(std::string_view file, std::string_view func
 }
 
 StackId Catalog::python_stack(std::span<const PythonFrameId> frames) {
-  return intern_stack(python_stacks_, wire::Records::python_stacks, frames);
+  Fingerprint print;
+  print.add({reinterpret_cast<const char*>(frames.data()), frames.size_bytes()});
+  return static_cast<StackId>(known_python_stacks_.get(mix(print.value(), frames.size()), [&] {
+    return raw(intern_stack(python_stacks_, wire::Records::python_stacks, frames));
+  }));
 }
 
 TextId Catalog::text(std::string_view text) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "libshim/base/fingerprint_table.h"
 #include "libshim/base/function_ref.h"
 #include "libshim/base/hash.h"
 #include "libshim/base/mutex.h"
@@ -82,6 +83,7 @@ struct ModuleFacts {
 class Catalog {
  public:
   static constexpr std::size_t kLongestText = 1024;
+  static constexpr std::uint32_t kMostTexts = 1 << 17;
 
   explicit Catalog(Ring& ring) : ring_(ring), writer_(ring, layout::ChainKind::kCatalog) {}
 
@@ -99,22 +101,25 @@ class Catalog {
   TextId text(std::string_view text);  // keeps the first kLongestText bytes
   SiteId site(const SiteParts& parts) {
     const auto pair = [](auto a, auto b) { return std::uint64_t{raw(a)} << 32 | raw(b); };
-    const std::uint64_t fingerprint =
-        mix(mix(pair(parts.stack, parts.op), pair(parts.python_stack, parts.shape)),
-            pair(parts.dtype, parts.published));
-    auto& recent = recent_sites_[fingerprint % recent_sites_.size()];
-    const std::uint64_t tag = fingerprint >> kSiteBits << kSiteBits;
-    // Pairs with the store below: the site is committed before anything names it.
-    const std::uint64_t known = recent.load(std::memory_order_acquire) ^ tag;
-    if (known != 0 && known >> kSiteBits == 0) return static_cast<SiteId>(known);
-    const SiteId id = intern_site(parts);
-    recent.store(tag | raw(id), std::memory_order_release);
-    return id;
+    const std::uint64_t tensor = pair(parts.shape, parts.dtype);
+    const std::uint64_t python = pair(parts.python_stack, parts.published);
+    if ((tensor | python | raw(parts.op)) == 0) return plain_site(parts.stack);
+    const std::uint64_t fingerprint = mix(mix(pair(parts.stack, parts.op), tensor), python);
+    return static_cast<SiteId>(
+        known_sites_.get(fingerprint, [&] { return raw(intern_site(parts)); }));
   }
 
  private:
-  static constexpr int kSiteBits = 19;
+  static constexpr std::uint32_t kMostStacks = 1 << 16;
 
+  SiteId plain_site(StackId stack) {
+    if (plain_sites_ == nullptr) return intern_site({stack});
+    const std::atomic_ref known(plain_sites_[raw(stack)]);
+    // Pairs with the store below: the site is committed before anything names it.
+    SiteId id = known.load(std::memory_order_acquire);
+    if (id == SiteId{}) known.store(id = intern_site({stack}), std::memory_order_release);
+    return id;
+  }
   SiteId intern_site(SiteParts parts);
   // `describe` writes the entry's fields other than its id.
   std::uint32_t intern(Interner& table, std::string_view key, unsigned field,
@@ -132,14 +137,17 @@ class Catalog {
   ChainWriter writer_;
   Interner modules_{1 << 12, 1 << 20};
   Interner frames_{1 << 17, 4 << 20};
-  Interner stacks_{1 << 16, 16 << 20};
+  Interner stacks_{kMostStacks, 16 << 20};
   Interner python_frames_{1 << 16, 2 << 20};
   Interner python_stacks_{1 << 16, 16 << 20};
-  Interner texts_{1 << 17, 8 << 20};
-  Interner sites_{1 << (kSiteBits - 1), 8 << 20};
+  Interner texts_{kMostTexts, 8 << 20};
+  Interner sites_{1 << 18, 8 << 20};
   Interner notes_{1 << 6, 1 << 16};
-  // Small enough to stay in the processor's cache. Each is a fingerprint's top bits, and an id.
-  std::array<std::atomic<std::uint64_t>, 1 << 13> recent_sites_{};
+  // These answer from one cache line, where an Interner needs two or more.
+  FingerprintTable known_sites_;
+  FingerprintTable known_python_stacks_;
+  // Of each native stack alone.
+  SiteId* plain_sites_ = map_array<SiteId>(kMostStacks + 1);
 };
 
 }  // namespace oomtape::shim

@@ -22,10 +22,11 @@ bool ChainWriter::next_block(unsigned field, std::uint32_t batch) {
     return false;
   }
   link_ = following();
+  block_ = link_->block;
   field_ = field;
   length_ = 0;
 
-  layout::BlockHeader& header = link_->block->header;
+  layout::BlockHeader& header = block_->header;
   const Series* series = chain_->series;
   header.index = chain_->used++;
   header.kind = chain_->kind;

@@ -26,11 +26,11 @@ class ChainWriter {
   bool next_block(unsigned field, std::uint32_t batch = 1);
 
   // Write from `cursor`, within the room that there is, then commit up to the end.
-  [[nodiscard]] char* cursor() const { return &link_->block->payload[length_]; }
+  [[nodiscard]] char* cursor() const { return &block_->payload[length_]; }
   void commit(const char* end) {
-    length_ = static_cast<std::uint32_t>(end - link_->block->payload.data());
+    length_ = static_cast<std::uint32_t>(end - block_->payload.data());
     // Pairs with the reader's load: the bytes are there before the length that covers them.
-    std::atomic_ref(link_->block->header.commit)
+    std::atomic_ref(block_->header.commit)
         .store(layout::commit_word(field_, length_), std::memory_order_release);
   }
 
@@ -40,11 +40,12 @@ class ChainWriter {
   }
 
  private:
+  unsigned field_ = 0;
+  std::uint32_t length_ = 0;
+  layout::Block* block_ = nullptr;  // the link's
   Ring* ring_ = nullptr;
   Chain* chain_ = nullptr;
   BlockLink* link_ = nullptr;
-  unsigned field_ = 0;
-  std::uint32_t length_ = 0;
 };
 
 }  // namespace oomtape::shim

@@ -1,7 +1,6 @@
 // A segment's events as words, as Op in tape.proto defines them.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -35,92 +34,93 @@ struct LiveAllocation : Allocation {
   std::uint64_t born = 0;
 };
 
-// Remembers what the segment has said so far, so make a new one for each. Call `begin`, then one
-// of the events, then `write`.
+// Writes one entry of a segment: construct it, then call one of the events, which returns the end.
 class EventEncoder {
  public:
-  static constexpr std::size_t kMaxWords = 16;
-  static constexpr std::size_t kMaxBytes = kMaxWords * kMaxVarint;
+  static constexpr std::size_t kMaxBytes = 16 * kMaxVarint;
 
-  explicit EventEncoder(std::uint64_t time = 0) : time_(time) {}
+  // What the segment has said so far.
+  struct Said {
+    std::uint64_t address = 0;
+    std::uint32_t thread = 0;
+    wire::Kind kind = wire::KIND_PLAIN;
+    std::uint64_t stream = 0;
+    Step step;
+  };
 
-  void begin(std::uint64_t time, const Origin& origin) {
-    count_ = 0;
-    elapsed_ = time - std::exchange(time_, time);
-    if (origin.thread != thread_) {
-      head(wire::OP_THREAD, zigzag(std::int64_t{origin.thread} - thread_));
-      thread_ = origin.thread;
+  // `elapsed` is the time since the previous entry.
+  EventEncoder(char* out, Said& said, std::uint64_t elapsed, const Origin& origin)
+      : out_(out), said_(said), elapsed_(elapsed) {
+    if (origin.thread != said.thread) {
+      head(wire::OP_THREAD, zigzag(std::int64_t{origin.thread} - said.thread));
+      said.thread = origin.thread;
     }
-    if (origin.stream != stream_) {
+    if (origin.stream != said.stream) [[unlikely]] {
       head(wire::OP_STREAM, 0);
-      add(stream_ = origin.stream);
+      add(said.stream = origin.stream);
     }
   }
 
-  void allocate(const LiveAllocation& live) { describe(wire::OP_ALLOCATE, live); }
-
-  // `allocations` is the pool's count so far.
-  void live(const LiveAllocation& live, std::uint64_t allocations) {
-    describe(wire::OP_LIVE, live);
-    add(allocations - live.ordinal, time_ - live.born);
+  char* allocate(const Allocation& allocation, const Origin& origin) {
+    return describe(wire::OP_ALLOCATE, allocation, origin.site, origin.step);
   }
 
-  void free(const LiveAllocation& live, std::uint64_t allocations, SiteId site) {
+  // `distance` is the pool's count of allocations less this one's ordinal.
+  char* live(const LiveAllocation& live, std::uint64_t distance, std::uint64_t age) {
+    describe(wire::OP_LIVE, live, live.site, live.step);
+    return add(distance, age);
+  }
+
+  char* free(std::uint64_t distance, SiteId site) {
     head(site != SiteId{} ? wire::OP_FREE_AT : wire::OP_FREE, elapsed_);
-    add(allocations - live.ordinal);
-    if (site != SiteId{}) add(raw(site));
+    return site != SiteId{} ? add(distance, raw(site)) : add(distance);
   }
 
-  void add_region(std::uint64_t address, std::uint64_t size) {
+  char* add_region(std::uint64_t address, std::uint64_t size) {
     head(wire::OP_ADD_REGION, elapsed_);
-    add(address, size);
+    return add(address, size);
   }
 
-  void remove_region(std::uint64_t address) {
+  char* remove_region(std::uint64_t address) {
     head(wire::OP_REMOVE_REGION, elapsed_);
-    add(address);
+    return add(address);
   }
 
-  void refuse(std::uint64_t requested, const Origin& origin, std::uint64_t refusal) {
+  char* refuse(std::uint64_t requested, const Origin& origin, std::uint64_t refusal) {
     set_step(origin.step);
     head(wire::OP_REFUSE, elapsed_);
-    add(requested, raw(origin.site), refusal);
+    return add(requested, raw(origin.site), refusal);
   }
-
-  char* write(char* out) const { return write_varints(out, {words_.data(), count_}); }
 
  private:
   template <class... Words>
-  void add(Words... words) {
-    ((words_[count_++] = words), ...);
+  char* add(Words... words) {
+    ((out_ = write_varint(out_, words)), ...);
+    return out_;
   }
   void head(wire::Op op, std::uint64_t value) { add(value << layout::kOpBits | op); }
 
-  void set_step(Step step) {
-    if (step == step_) return;
-    step_ = step;
+  void set_step(const Step& step) {
+    if (step == said_.step) return;
+    said_.step = step;
     head(wire::OP_STEP, step ? 1 : 0);
     if (step) add(zigzag(*step));
   }
 
-  void describe(wire::Op op, const LiveAllocation& live) {
-    set_step(live.step);
-    if (live.kind != kind_) head(wire::OP_KIND, kind_ = live.kind);
-    const std::uint64_t address = layout::rotate_address(live.address);
+  char* describe(wire::Op op, const Allocation& allocation, SiteId site, const Step& step) {
+    set_step(step);
+    if (allocation.kind != said_.kind) [[unlikely]] {
+      head(wire::OP_KIND, said_.kind = allocation.kind);
+    }
+    const std::uint64_t address = layout::rotate_address(allocation.address);
     head(op, elapsed_);
-    add(zigzag(static_cast<std::int64_t>(address - std::exchange(address_, address))),
-        live.requested, live.size - live.requested, raw(live.site));
+    return add(zigzag(static_cast<std::int64_t>(address - std::exchange(said_.address, address))),
+               allocation.requested, allocation.size - allocation.requested, raw(site));
   }
 
-  std::uint64_t time_;
-  std::uint64_t elapsed_ = 0;
-  std::uint64_t address_ = 0;
-  std::uint64_t stream_ = 0;
-  std::uint32_t thread_ = 0;
-  wire::Kind kind_ = wire::KIND_PLAIN;
-  Step step_;
-  std::array<std::uint64_t, kMaxWords> words_{};
-  std::size_t count_ = 0;
+  char* out_;
+  Said& said_;
+  std::uint64_t elapsed_;
 };
 
 }  // namespace oomtape::shim

@@ -15,12 +15,9 @@ constexpr std::size_t kMaxFieldPrefix = 4;  // a tag and a length, of two bytes 
 
 }  // namespace
 
-char* write_varints(char* out, std::span<const std::uint64_t> values) {
-  for (const std::uint64_t value : values) out += protozero::add_varint_to_buffer(out, value);
-  return out;
+char* write_long_varint(char* out, std::uint64_t value) {
+  return out + protozero::add_varint_to_buffer(out, value);
 }
-
-std::uint64_t zigzag(std::int64_t value) { return protozero::encode_zigzag64(value); }
 
 bool Message::fits(std::size_t value_size) const {
   return size_ + kMaxFieldPrefix + value_size <= kCapacity;

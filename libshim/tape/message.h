@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -47,10 +48,21 @@ class Message {
   std::size_t size_ = 0;
 };
 
-// Writes each value as a varint, and returns the end. Each takes at most kMaxVarint bytes.
-char* write_varints(char* out, std::span<const std::uint64_t> values);
 inline constexpr std::size_t kMaxVarint = 10;
+char* write_long_varint(char* out, std::uint64_t value);
 
-std::uint64_t zigzag(std::int64_t value);
+// Returns the end, and may zero the byte there. Whether an event's number takes one byte or two
+// cannot be predicted, so no branch depends on that.
+inline char* write_varint(char* out, std::uint64_t value) {
+  if (value >> 14 != 0) return write_long_varint(out, value);
+  const std::uint64_t second = (value + 0x3f80) >> 14;  // whether there is one
+  const auto bytes = static_cast<std::uint16_t>(value + (value & 0x3f80) + (second << 7));
+  std::memcpy(out, &bytes, sizeof bytes);
+  return out + 1 + second;
+}
+
+inline std::uint64_t zigzag(std::int64_t value) {
+  return static_cast<std::uint64_t>(value) << 1 ^ static_cast<std::uint64_t>(value >> 63);
+}
 
 }  // namespace oomtape::shim

@@ -18,68 +18,95 @@ std::uint64_t table_key(std::uint64_t address, wire::Kind kind) {
 
 }  // namespace
 
-Pool::Pool(Ring& ring, Clock clock, std::uint16_t id) : ring_(ring), clock_(clock) {
+Pool::Pool(Ring& ring, Clock clock, std::uint16_t id) : clock_(clock), ring_(ring) {
   series_.pool = id;
 }
 
-// These two copy nothing that has just been written: a wide load of narrow stores stalls.
-[[gnu::flatten]] void Pool::Held::allocate(const Allocation& allocation, const Origin& origin) {
+template <class Encode>
+void Pool::record(const Origin& origin, std::uint64_t in_use_now, std::uint64_t reserved,
+                  const Encode& encode) {
+  const bool writable = has_room() || make_room();
+  const std::uint64_t before = std::exchange(time_, std::max(time_, clock_.now()));
+  if (writable)
+    writer_.commit(encode(EventEncoder(writer_.cursor(), said_, time_ - before, origin)));
+
+  const std::uint64_t sequence = series_.sequence.load(std::memory_order_relaxed) + 1;
+  series_.sequence.store(sequence, std::memory_order_release);
+  timeline_.advance(time_, in_use(), reserved_);
+  // What seldom changes is not written again, so that other threads keep it in their caches.
+  const layout::Timeline::Interval& latest = timeline_.intervals[timeline_.count - 1];
+  if (in_use_now < latest.least_in_use || in_use_now > latest.most_in_use ||
+      reserved != reserved_) {
+    timeline_.note(in_use_now, reserved_ = reserved);
+  }
+  in_use_.store(in_use_now, std::memory_order_relaxed);
+  if (in_use_now > peak_) {
+    peak_ = in_use_now;
+    peak_sequence_ = sequence;
+    peak_blocks_ = writer_.blocks_used();
+  }
+}
+
+[[gnu::flatten]] std::uint64_t Pool::Held::allocate(const Allocation& allocation,
+                                                    const Origin& origin) {
   const std::uint64_t key = table_key(allocation.address, allocation.kind);
   if (pool_.live_.find(key) != nullptr) [[unlikely]] {
-    free(allocation.address, allocation.kind, {origin.thread});
-    pool_.ring_.count(layout::kMissedFrees);
+    free_missed(allocation, origin);
   }
-  pool_.begin(origin);
+  pool_.record(origin, pool_.in_use() + allocation.size, pool_.reserved_,
+               [&](EventEncoder encoder) { return encoder.allocate(allocation, origin); });
+  if (origin.step && origin.step != pool_.last_step_) pool_.last_step_ = origin.step;
+  // Member by member: a wide load of the caller's narrow stores stalls.
   LiveAllocation& live = pool_.entry_for(key);
-  static_cast<Allocation&>(live) = allocation;
+  live.address = allocation.address;
+  live.requested = allocation.requested;
+  live.size = allocation.size;
+  live.kind = allocation.kind;
+  live.owner = allocation.owner;
   live.site = origin.site;
-  live.step = origin.step;
+  live.step = origin.step ? Step(*origin.step) : std::nullopt;
   live.ordinal = pool_.allocations_++;
-  live.born = pool_.last_allocation_time_ = pool_.time_;
-  if (origin.step) pool_.last_step_ = origin.step;
-  pool_.encoder_.allocate(live);
-  pool_.finish(pool_.in_use() + live.size, pool_.reserved_);
+  live.born = pool_.time_;
+  return pool_.last_allocation_time_ = pool_.time_;
 }
 
 [[gnu::flatten]] bool Pool::Held::free(std::uint64_t address, wire::Kind kind, const Origin& origin,
                                        LiveAllocation* was) {
-  const LiveAllocation* live = pool_.live_.find(table_key(address, kind));
-  if (live == nullptr) return false;
-  if (was != nullptr) *was = *live;
-  pool_.drop(*live, origin);
-  return true;
+  return pool_.live_.erase(table_key(address, kind), [&](const LiveAllocation& live) {
+    if (was != nullptr) *was = live;
+    pool_.record(origin, pool_.in_use() - live.size, pool_.reserved_, [&](EventEncoder encoder) {
+      return encoder.free(pool_.allocations_ - live.ordinal, origin.site);
+    });
+  });
 }
 
 void Pool::Held::free_all(FunctionRef<bool(const LiveAllocation&)> which, const Origin& origin) {
-  pool_.live_.for_each([&](std::uint64_t, const LiveAllocation live) {
-    if (which(live)) pool_.drop(live, origin);
+  pool_.live_.for_each([&](std::uint64_t, const LiveAllocation& live) {
+    if (which(live)) free(live.address, live.kind, origin);
   });
 }
 
 void Pool::Held::restore(const LiveAllocation& live, const Origin& origin) {
+  const std::uint64_t key = table_key(live.address, live.kind);
   // A free can take effect and still report an earlier error. The address may be in use again.
-  if (pool_.live_.find(table_key(live.address, live.kind)) != nullptr) return;
-  pool_.begin(origin);
-  pool_.entry_for(table_key(live.address, live.kind)) = live;
-  pool_.encoder_.live(live, pool_.allocations_);
-  pool_.finish(pool_.in_use() + live.size, pool_.reserved_);
+  if (pool_.live_.find(key) != nullptr) return;
+  pool_.record(origin, pool_.in_use() + live.size, pool_.reserved_,
+               [&](EventEncoder encoder) { return pool_.list(encoder, live); });
+  pool_.entry_for(key) = live;
 }
 
 void Pool::Held::add_region(std::uint64_t address, std::uint64_t size, const Origin& origin) {
   remove_region(address, origin);
-  pool_.begin(origin);
-  pool_.encoder_.add_region(address, size);
-  pool_.finish(pool_.in_use(), pool_.reserved_ + size);
+  pool_.record(origin, pool_.in_use(), pool_.reserved_ + size,
+               [&](EventEncoder encoder) { return encoder.add_region(address, size); });
   if (!pool_.regions_.put(address, size)) pool_.ring_.count(layout::kLostEvents);
 }
 
 void Pool::Held::remove_region(std::uint64_t address, const Origin& origin) {
-  const std::uint64_t* size = pool_.regions_.find(address);
-  if (size == nullptr) return;
-  pool_.begin(origin);
-  pool_.encoder_.remove_region(address);
-  pool_.finish(pool_.in_use(), pool_.reserved_ - *size);
-  pool_.regions_.erase(address);
+  pool_.regions_.erase(address, [&](std::uint64_t size) {
+    pool_.record(origin, pool_.in_use(), pool_.reserved_ - size,
+                 [&](EventEncoder encoder) { return encoder.remove_region(address); });
+  });
 }
 
 void Pool::Held::clear(const Origin& origin) {
@@ -89,58 +116,40 @@ void Pool::Held::clear(const Origin& origin) {
 }
 
 void Pool::Held::refuse(std::uint64_t requested, std::uint64_t refusal, const Origin& origin) {
-  pool_.begin(origin);
-  pool_.encoder_.refuse(requested, origin, refusal);
-  pool_.finish(pool_.in_use(), pool_.reserved_);
+  pool_.record(origin, pool_.in_use(), pool_.reserved_,
+               [&](EventEncoder encoder) { return encoder.refuse(requested, origin, refusal); });
+}
+
+[[gnu::noinline]] void Pool::Held::free_missed(const Allocation& allocation, const Origin& origin) {
+  free(allocation.address, allocation.kind, {origin.thread});
+  pool_.ring_.count(layout::kMissedFrees);
 }
 
 LiveAllocation& Pool::entry_for(std::uint64_t key) {
-  if (LiveAllocation* entry = live_.claim(key)) return *entry;
+  if (LiveAllocation* entry = live_.add(key)) return *entry;
   ring_.count(layout::kLostEvents);
   return unlisted_;
 }
 
-void Pool::drop(const LiveAllocation& live, const Origin& origin) {
-  begin(origin);
-  encoder_.free(live, allocations_, origin.site);
-  finish(in_use() - live.size, reserved_);
-  live_.erase(table_key(live.address, live.kind));
+char* Pool::list(EventEncoder encoder, const LiveAllocation& live) const {
+  return encoder.live(live, allocations_ - live.ordinal, time_ - live.born);
 }
 
-void Pool::begin(const Origin& origin) {
-  if (!writer_.has_room(wire::Block::words, EventEncoder::kMaxBytes) && !ring_.stopped() &&
+[[gnu::noinline]] bool Pool::make_room() {
+  if (!ring_.stopped() &&
       (writer_.chain() == nullptr || writer_.blocks_used() >= segment_blocks())) {
     start_segment();
   }
-  time_ = std::max(time_, clock_.now());
-  encoder_.begin(time_, origin);
+  return has_room() || next_block();
 }
 
-void Pool::finish(std::uint64_t in_use_now, std::uint64_t reserved) {
-  write_words();
-  const std::uint64_t sequence = series_.sequence.load(std::memory_order_relaxed) + 1;
-  series_.sequence.store(sequence, std::memory_order_release);
-  timeline_.advance(time_, in_use(), reserved_);
-  timeline_.note(in_use_now, reserved);
-  in_use_.store(in_use_now, std::memory_order_relaxed);
-  reserved_ = reserved;
-  if (in_use_now > peak_) {
-    peak_ = in_use_now;
-    peak_sequence_ = sequence;
-    peak_blocks_ = writer_.blocks_used();
-  }
-}
-
-void Pool::write_words() {
-  if (!writer_.has_room(wire::Block::words, EventEncoder::kMaxBytes)) {
-    if (writer_.chain() == nullptr) return;
-    // A quiet pool takes few blocks, and a busy one the rest of its segment at once.
-    const std::uint32_t used = writer_.blocks_used();
-    const std::uint32_t rest = std::max(segment_blocks(), used + 1) - used;
-    const bool first = writer_.chain()->number == 0;
-    if (!writer_.next_block(wire::Block::words, first ? std::min(used, rest) : rest)) return;
-  }
-  writer_.commit(encoder_.write(writer_.cursor()));
+bool Pool::next_block() {
+  if (writer_.chain() == nullptr) return false;
+  // A quiet pool takes few blocks, and a busy one the rest of its segment at once.
+  const std::uint32_t used = writer_.blocks_used();
+  const std::uint32_t rest = std::max(segment_blocks(), used + 1) - used;
+  const bool first = writer_.chain()->number == 0;
+  return writer_.next_block(wire::Block::words, first ? std::min(used, rest) : rest);
 }
 
 std::uint32_t Pool::segment_blocks() const {
@@ -156,17 +165,17 @@ std::uint32_t Pool::segment_blocks() const {
   }
   writer_ = ChainWriter(ring_, layout::ChainKind::kSegment, &series_);
   if (writer_.chain() == nullptr) return;
-  encoder_ = EventEncoder(time_);
+  said_ = {};
   write_checkpoint();
+  const auto write = [&](const auto& encode) {
+    if (!has_room() && !next_block()) return;
+    writer_.commit(encode(EventEncoder(writer_.cursor(), said_, 0, {})));
+  };
   regions_.for_each([&](std::uint64_t address, std::uint64_t size) {
-    encoder_.begin(time_, {});
-    encoder_.add_region(address, size);
-    write_words();
+    write([&](EventEncoder encoder) { return encoder.add_region(address, size); });
   });
   live_.for_each([&](std::uint64_t, const LiveAllocation& live) {
-    encoder_.begin(time_, {});
-    encoder_.live(live, allocations_);
-    write_words();
+    write([&](EventEncoder encoder) { return list(encoder, live); });
   });
   writer_.chain()->head = std::max(writer_.blocks_used(), 1U);
 }

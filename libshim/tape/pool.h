@@ -21,7 +21,11 @@ class Pool {
   // The pool's lock, and all that needs it. Never unwind a stack or call the loader under it.
   class Held {
    public:
-    explicit Held(Pool& pool) : pool_(pool) { pool_.mutex_.lock(); }
+    explicit Held(Pool& pool) : pool_(pool) {
+      pool_.mutex_.lock();
+      // Where another thread had the pool last, this line then comes while the first is read.
+      machine::prefetch_to_write(&pool_.said_);
+    }
     ~Held() { abandon(); }
     Held(const Held&) = delete;
     Held& operator=(const Held&) = delete;
@@ -29,7 +33,8 @@ class Pool {
     // Unlocks in place of the destructor; see guarded_call.
     void abandon() { pool_.mutex_.unlock(); }
 
-    void allocate(const Allocation& allocation, const Origin& origin);
+    // Returns the time that it is recorded at.
+    std::uint64_t allocate(const Allocation& allocation, const Origin& origin);
     // Whether anything was live there, which goes to `was`. `kind` tells handles from addresses.
     bool free(std::uint64_t address, wire::Kind kind, const Origin& origin,
               LiveAllocation* was = nullptr);
@@ -47,6 +52,8 @@ class Pool {
     [[nodiscard]] Pool& pool() const { return pool_; }
 
    private:
+    void free_missed(const Allocation& allocation, const Origin& origin);
+
     Pool& pool_;
   };
 
@@ -58,35 +65,43 @@ class Pool {
   [[nodiscard]] std::uint64_t in_use() const { return in_use_.load(std::memory_order_relaxed); }
 
  private:
-  // Call `begin` before the tables change, as it may start a segment from them.
-  void begin(const Origin& origin);
-  void finish(std::uint64_t in_use, std::uint64_t reserved);
-  void drop(const LiveAllocation& live, const Origin& origin);
+  static constexpr std::size_t kCacheLine = 64;
+
+  // One event. Call it before the tables change, as it may start a segment from them.
+  template <class Encode>
+  void record(const Origin& origin, std::uint64_t in_use, std::uint64_t reserved,
+              const Encode& encode);
+  [[nodiscard]] char* list(EventEncoder encoder, const LiveAllocation& live) const;
   LiveAllocation& entry_for(std::uint64_t key);
-  void write_words();
+  [[nodiscard]] bool has_room() const {
+    return writer_.has_room(wire::Block::words, EventEncoder::kMaxBytes);
+  }
+  bool make_room();
+  bool next_block();
   void start_segment();
   void write_checkpoint();
   [[nodiscard]] std::uint32_t segment_blocks() const;
 
-  Mutex mutex_;
-  Ring& ring_;
-  Clock clock_;
-  Series series_;
-  ChainWriter writer_;
-  EventEncoder encoder_;
-  AddressMap<LiveAllocation> live_;
-  LiveAllocation unlisted_;            // stands in where the table cannot grow
-  AddressMap<std::uint64_t> regions_;  // their sizes
-
+  // Each event writes to these, so they are packed into few cache lines.
+  alignas(2 * kCacheLine) Mutex mutex_;
   std::uint64_t time_ = 0;
   std::atomic<std::uint64_t> in_use_ = 0;
-  std::uint64_t reserved_ = 0;
   std::uint64_t allocations_ = 0;
+  AddressMap<LiveAllocation> live_;
+  Series series_;
   std::uint64_t last_allocation_time_ = 0;
+  ChainWriter writer_;
+  EventEncoder::Said said_;
+
+  alignas(kCacheLine) QuickClock clock_;
+  std::uint64_t reserved_ = 0;
+  std::uint64_t peak_ = 0;
   Step last_step_;
   layout::Timeline timeline_;
 
-  std::uint64_t peak_ = 0;
+  Ring& ring_;
+  LiveAllocation unlisted_;            // stands in where the table cannot grow
+  AddressMap<std::uint64_t> regions_;  // their sizes
   std::uint64_t peak_sequence_ = 0;
   std::uint32_t peak_blocks_ = 0;  // not 0 while the peak is in the current segment
   Chain* peak_segment_ = nullptr;  // pinned

@@ -1,4 +1,5 @@
 oomtape_catch_tests(shim_tests oomtape_writer oomtape_analyzer)
+target_include_directories(shim_tests SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_options(shim_tests PRIVATE -O1)  # the reference model takes 10 million events
 
 oomtape_test_job(churn_job simgpu_cuda)

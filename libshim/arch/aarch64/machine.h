@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #define OOMTAPE_MACHINE "aarch64"
 #define OOMTAPE_FIRST_GLIBC "GLIBC_2.17"
@@ -35,6 +36,12 @@ std::uintptr_t call(void* function, ResultPlace place, Words... words) {
 
 inline constexpr std::size_t kResultWords = 0;
 inline constexpr std::size_t kLargeArgumentWords = 1;  // the address of a copy
+
+// Its counter can be as slow as the tape's clock, so none is read.
+inline constexpr std::string_view kTickSource = "none";
+inline std::uint64_t read_ticks() { return 0; }
+inline void relax() { asm volatile("isb"); }
+inline void prefetch_to_write(const void* address) { __builtin_prefetch(address, 1); }
 
 inline std::uintptr_t ip_of(const mcontext_t& registers) { return registers.pc; }
 inline std::uintptr_t sp_of(const mcontext_t& registers) { return registers.sp; }

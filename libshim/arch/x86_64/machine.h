@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #define OOMTAPE_MACHINE "x86_64"
 #define OOMTAPE_FIRST_GLIBC "GLIBC_2.2.5"
@@ -34,6 +35,15 @@ inline constexpr std::size_t kResultWords = 1;
 // How many words a trivial class of more than 16 bytes takes among the arguments. It is copied to
 // the stack, and so comes after all that is in registers.
 inline constexpr std::size_t kLargeArgumentWords = 0;
+
+// Linux's name for the counter that read_ticks reads, as a clock source.
+inline constexpr std::string_view kTickSource = "tsc";
+inline std::uint64_t read_ticks() { return __builtin_ia32_rdtsc(); }
+// For a loop that waits for another thread. It takes some tens of nanoseconds.
+inline void relax() { __builtin_ia32_pause(); }
+inline void prefetch_to_write(const void* address) {
+  asm volatile("prefetchw (%0)" ::"r"(address));
+}
 
 inline std::uintptr_t ip_of(const mcontext_t& registers) { return registers.gregs[REG_RIP]; }
 inline std::uintptr_t sp_of(const mcontext_t& registers) { return registers.gregs[REG_RSP]; }

@@ -22,8 +22,8 @@ BfcAllocator* BfcAllocator::find(const void* object) {
   return allocator;
 }
 
-BfcAllocator* BfcAllocator::add(const void* object, const BfcSettings& settings,
-                                bool seen_from_start) {
+[[gnu::noinline]] BfcAllocator* BfcAllocator::add(const void* object, const BfcSettings& settings,
+                                                  bool seen_from_start) {
   auto* allocator = make_lasting<BfcAllocator>();
   if (allocator == nullptr) return nullptr;
   allocator->object_ = object;
@@ -42,7 +42,7 @@ BfcAllocator* BfcAllocator::add(const void* object, const BfcSettings& settings,
   return allocator;
 }
 
-BfcPool* BfcAllocator::begin_use(Recorder& recorder, bool options_checked) {
+[[gnu::noinline]] BfcPool* BfcAllocator::begin_use(Recorder& recorder, bool options_checked) {
   BfcPool* state = state_;
   if (state == nullptr || state->recorder != &recorder) {
     auto* fresh = make_lasting<BfcPool>();

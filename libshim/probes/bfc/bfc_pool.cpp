@@ -18,6 +18,7 @@ struct Work : FrameworkRequest {
   int attempts = 0;
   bool dumped = false;
   RefusalId refusal{};
+  std::uint64_t served_at = 0;
 
   template <class Action>
   void with_pool(const Action& action) {
@@ -33,7 +34,7 @@ Place place_of(const Work& work) { return work.state.place.load(std::memory_orde
 
 // Its first call to the driver shows where a pool has its memory, and a region that came from no
 // such call is the host's.
-void learn_place(Work& work, std::optional<Place> place) {
+[[gnu::noinline]] void learn_place(Work& work, std::optional<Place> place) {
   if (!place || work.state.placed.exchange(true)) return;
   work.state.place = *place;
   Message fields;
@@ -52,8 +53,8 @@ void learn_place(Work& work, std::optional<Place> place) {
 }
 
 void record_chunk(Work& work, Pool::Held& held, const void* address) {
-  held.allocate({as_number(address), work.request.size, work.request.allocated_size(address)},
-                work.origin);
+  work.served_at = held.allocate(
+      {as_number(address), work.request.size, work.request.allocated_size(address)}, work.origin);
 }
 
 [[gnu::noinline]] void describe_device(Work& work) {
@@ -114,7 +115,7 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   forward();
 }
 
-void* bfc_allocate(const BfcRequest& request, FunctionRef<void*()> forward) {
+[[gnu::flatten]] void* bfc_allocate(const BfcRequest& request, FunctionRef<void*()> forward) {
   // The overloads of AllocateRaw call one another. Nothing is returned for a size of 0.
   const bool nested =
       current_work != nullptr && current_work->request.allocator == request.allocator;
@@ -155,12 +156,14 @@ void* bfc_allocate(const BfcRequest& request, FunctionRef<void*()> forward) {
   if (work.refusal != RefusalId{}) settle(work, address != nullptr);
   if (address != nullptr) recorder->note_progress();
   if (const int device = place_of(work).device; device >= 0) {
-    if (DriverPools* pools = DriverPools::of(*recorder)) pools->devices.sample_if_due(device);
+    if (DriverPools* pools = DriverPools::of(*recorder)) {
+      pools->devices.sample_if_due(device, work.served_at);
+    }
   }
   return address;
 }
 
-void* bfc_attempt(const void* allocator, bool last, FunctionRef<void*()> forward) {
+[[gnu::flatten]] void* bfc_attempt(const void* allocator, bool last, FunctionRef<void*()> forward) {
   Work* work = current_work;
   if (work == nullptr || work->request.allocator != allocator || work->held != nullptr) {
     return forward();
@@ -186,7 +189,8 @@ void* bfc_attempt(const void* allocator, bool last, FunctionRef<void*()> forward
   return address;
 }
 
-void bfc_free(const void* allocator, const void* address, FunctionRef<void()> forward) {
+[[gnu::flatten]] void bfc_free(const void* allocator, const void* address,
+                               FunctionRef<void()> forward) {
   Recorder* recorder = address != nullptr ? Recorder::enter_if_started() : nullptr;
   BfcAllocator* known = recorder != nullptr ? BfcAllocator::find(allocator) : nullptr;
   Pool* pool = known != nullptr ? known->pool_if_used(*recorder) : nullptr;

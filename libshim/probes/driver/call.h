@@ -10,7 +10,7 @@ namespace oomtape::shim {
 struct Call {
   Entry entry;
   const Driver& driver;
-  Caller caller;
+  const Caller& caller;
   // Makes the real call, once. No lock of the shim's is held across it: a free can wait for the
   // device. So a free is recorded before it, and an allocation after.
   FunctionRef<cu::Result()> forward;

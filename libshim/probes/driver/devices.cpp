@@ -33,7 +33,7 @@ class RelaxedCapture {
 
 }  // namespace
 
-void Devices::describe_identity(int device) {
+[[gnu::noinline]] void Devices::describe_identity(int device) {
   if (states_[device].introduced.exchange(true)) return;
   const Driver& driver = *Driver::get();
   Message entry;
@@ -98,15 +98,10 @@ void Devices::sample_if_graphs_changed(int device) {
   }
 }
 
-void Devices::sample_if_due(int device) {
-  if (!is_valid(device)) return;
-  // The coarse clock costs a fifth of the tape's.
-  const std::uint64_t now = clock_microseconds(CLOCK_MONOTONIC_COARSE);
-  std::uint64_t due = states_[device].next_sample.load(std::memory_order_relaxed);
-  if (now < due) return;
-  const std::uint64_t interval =
-      std::clamp(pools_.recorder.tape.clock.now() / 16, kShortestInterval, kLongestInterval);
-  if (states_[device].next_sample.compare_exchange_strong(due, now + interval)) sample(device);
+[[gnu::noinline]] void Devices::sample_and_rearm(int device, std::uint64_t now) {
+  std::uint64_t due = states_[device].next_sample;
+  const std::uint64_t next = now + std::clamp(now / 16, kShortestInterval, kLongestInterval);
+  if (now >= due && states_[device].next_sample.compare_exchange_strong(due, next)) sample(device);
 }
 
 void Devices::sample(int device) {

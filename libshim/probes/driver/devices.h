@@ -47,7 +47,11 @@ class Devices {
 
   void sample(int device);
   // At growing intervals, up to twice a minute. Otherwise it makes no call at all.
-  void sample_if_due(int device);
+  void sample_if_due(int device, std::uint64_t now) {
+    if (is_valid(device) && now >= states_[device].next_sample.load(std::memory_order_relaxed)) {
+      sample_and_rearm(device, now);
+    }
+  }
   // Adds the device to the fields of a wire::Refusal. Listing its users can take a while, and the
   // first time calls the loader, so that is not for a caller that holds a pool.
   void describe_at_refusal(int device, Message& refusal, bool with_users);
@@ -66,6 +70,7 @@ class Devices {
   };
 
   void describe_identity(int device);
+  void sample_and_rearm(int device, std::uint64_t now);
   void measure(int device, Message& sample, bool with_users);
   bool measure_free(int device, Message& sample);
   void measure_reserves(int device, Message& sample);

@@ -109,7 +109,8 @@ void DriverPools::answer(const Call& call, cu::Result result, const DriverReques
   Origin origin = recorder.origin(call.caller, request.parts);
   origin.stream = request.stream;
   const std::uint64_t size = request.size.value_or(0);
-  Pool::Held(*pool).allocate({*out, size, size, request.kind, request.context}, origin);
+  const std::uint64_t now =
+      Pool::Held(*pool).allocate({*out, size, size, request.kind, request.context}, origin);
 
   if (request.kind == wire::KIND_PLAIN || request.kind == wire::KIND_REGISTERED) {
     Trail::of(recorder).add_memory({*out, size});
@@ -118,7 +119,7 @@ void DriverPools::answer(const Call& call, cu::Result result, const DriverReques
     settle_pending(pool, size);
   }
   if (this_thread.request == nullptr) recorder.note_progress();
-  devices.sample_if_due(request.place.device);
+  devices.sample_if_due(request.place.device, now);
 }
 
 void DriverPools::note_mapped(std::uint64_t size) {
@@ -148,7 +149,7 @@ bool DriverPools::continues_pending(Pool* pool, const DriverRequest& request) {
   return true;
 }
 
-void DriverPools::refuse(const Call& call, const DriverRequest& request) {
+[[gnu::noinline]] void DriverPools::refuse(const Call& call, const DriverRequest& request) {
   namespace field = wire::Refusal;
   Pool* pool = pool_for(request.place);
   if (pool == nullptr || continues_pending(pool, request)) return;
@@ -174,7 +175,8 @@ void DriverPools::refuse(const Call& call, const DriverRequest& request) {
 }
 
 // The thread has gone on: with `served` bytes from the pool, or with another refusal.
-void DriverPools::settle_pending(const Pool* pool, std::optional<std::uint64_t> served) {
+[[gnu::noinline]] void DriverPools::settle_pending(const Pool* pool,
+                                                   std::optional<std::uint64_t> served) {
   Tape& tape = recorder.tape;
   const PendingRefusal pending = std::exchange(this_thread.pending, {});
   if (pending.pool == nullptr) return;

@@ -33,8 +33,11 @@ Place place_of(const cu::AllocationProperties& properties);
 // A free that was recorded before its call, and can be taken back.
 struct Freed {
   Pool* pool = nullptr;  // null where nothing was live
-  LiveAllocation allocation;
+  union {
+    LiveAllocation allocation;  // set only with `pool`: clearing it takes as long as a stack
+  };
 
+  Freed() {}  // NOLINT(modernize-use-equals-default): that would be deleted
   explicit operator bool() const { return pool != nullptr; }
   void restore() const { Pool::Held(*pool).restore(allocation, {this_thread.id}); }
 };

@@ -32,8 +32,9 @@ int count_opens(Recorder& recorder, cu::Word address, int change) {
 }
 
 // `size` is asked only once the driver has accepted the arguments.
+template <class Size>
 cu::Result allocate_as(const Call& call, wire::Memory memory, wire::Kind kind, const cu::Word* out,
-                       FunctionRef<std::uint64_t(bool)> size) {
+                       const Size& size) {
   const cu::Result result = call.forward();
   if (DriverPools* pools = DriverPools::after(call, result)) {
     DriverRequest request = in_current_context(call.driver, memory, size(result == cu::kSuccess));
@@ -73,7 +74,8 @@ std::uint64_t estimate_size(cu::Array3dDescriptor array, unsigned levels) {
 
 }  // namespace
 
-cu::Result allocate(const Call& call, wire::Memory memory, const cu::Word* out, size_t size) {
+[[gnu::flatten]] cu::Result allocate(const Call& call, wire::Memory memory, const cu::Word* out,
+                                     size_t size) {
   return allocate_as(call, memory, wire::KIND_PLAIN, out, [&](bool) { return size; });
 }
 
@@ -101,7 +103,8 @@ cu::Result create_array(const Call& call, const cu::Word* out, const cu::Array3d
                      [&](bool) { return estimate_size(*array, levels); });
 }
 
-cu::Result release(const Call& call, cu::Word address, wire::Kind kind, cu::Word stream) {
+[[gnu::flatten]] cu::Result release(const Call& call, cu::Word address, wire::Kind kind,
+                                    cu::Word stream) {
   DriverPools* pools = address != 0 ? DriverPools::if_started() : nullptr;
   if (pools == nullptr) return call.forward();
   const auto region = kind == wire::KIND_PLAIN ? pools->regions.drop(address) : std::nullopt;

@@ -4,7 +4,7 @@
 
 namespace oomtape::shim {
 
-void Regions::add(Region region) {
+[[gnu::noinline]] void Regions::add(Region region) {
   const Lock lock(mutex_);
   used_ = true;
   Extent& extent = region.extent;
@@ -60,7 +60,7 @@ void Regions::insert(const Region& region) {
   Pool::Held(*region.pool).add_region(extent.address, extent.size, {this_thread.id});
 }
 
-void Regions::erase(const Region& region) {
+[[gnu::noinline]] void Regions::erase(const Region& region) {
   const Extent& extent = region.extent;
   (extent.mapped ? mapped_ : plain_).erase(extent.address);
   reserved_[region.pool->id()] -= extent.size;

@@ -42,7 +42,7 @@ class Trail {
   }
 
   void add_memory(const Extent& extent) {
-    Extent* last = memory_.count != 0 ? &memory_.items[memory_.count - 1] : nullptr;
+    Extent* last = !memory_.empty() ? &memory_.items[memory_.end - 1] : nullptr;
     if (last != nullptr && last->mapped && extent.mapped && last->end() == extent.address) {
       last->size += extent.size;
     } else {
@@ -50,29 +50,36 @@ class Trail {
     }
   }
   void remove_memory(const Extent& gone) {
-    Extent* first = memory_.items.data();
+    Extent* items = memory_.items.data();
     const auto is_gone = [&](const Extent& extent) { return extent.overlaps(gone); };
-    memory_.count = std::remove_if(first, first + memory_.count, is_gone) - first;
+    memory_.end = std::remove_if(items + memory_.begin, items + memory_.end, is_gone) - items;
   }
   void add_refusal(const Refused& refused) { refusals_.add(refused); }
-  void clear() { memory_.count = refusals_.count = 0; }
+  void clear() { memory_.begin = memory_.end = refusals_.begin = refusals_.end = 0; }
 
-  [[nodiscard]] bool empty() const { return memory_.count == 0 && refusals_.count == 0; }
+  [[nodiscard]] bool empty() const { return memory_.empty() && refusals_.empty(); }
   // Oldest first.
   [[nodiscard]] std::span<const Extent> memory() const { return memory_.view(); }
   [[nodiscard]] std::span<const Refused> refusals() const { return refusals_.view(); }
 
  private:
+  // A window that slides along its array, so that items are seldom moved.
   template <class Item, std::size_t kMost>
   struct Latest {
-    std::array<Item, kMost> items{};
-    std::size_t count = 0;
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    std::array<Item, 2 * kMost> items{};
 
     void add(const Item& item) {
-      if (count == kMost) std::copy(&items[1], items.data() + count--, items.data());
-      items[count++] = item;
+      if (end - begin == kMost) ++begin;
+      if (end == items.size()) {
+        std::ranges::copy(view(), items.data());
+        end -= std::exchange(begin, 0);
+      }
+      items[end++] = item;
     }
-    [[nodiscard]] std::span<const Item> view() const { return {items.data(), count}; }
+    [[nodiscard]] bool empty() const { return begin == end; }
+    [[nodiscard]] std::span<const Item> view() const { return {items.data() + begin, end - begin}; }
   };
 
   const Recorder* recorder_ = nullptr;  // a forked child has another

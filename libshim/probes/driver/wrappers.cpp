@@ -18,8 +18,8 @@ cu::Result get_proc_address(const Call& call, const char* name, void** out, int 
 
 // The job found our export with no driver loaded. A framework's trampoline of the same name would
 // load one, and come back through dlsym.
-cu::Result call_without_driver(Entry entry, const Caller& caller,
-                               FunctionRef<cu::Result(void*)> invoke) {
+[[gnu::noinline]] cu::Result call_without_driver(Entry entry, const Caller& caller,
+                                                 FunctionRef<cu::Result(void*)> invoke) {
   KeepErrno keep;
   const char* name = facts_of(entry).name.data();
   void* library = library_defining(name, reinterpret_cast<void*>(caller.ip));
@@ -29,8 +29,9 @@ cu::Result call_without_driver(Entry entry, const Caller& caller,
   return result;
 }
 
-cu::Result intercept(Entry entry, const Caller& caller, FunctionRef<cu::Result(void*)> invoke,
-                     FunctionRef<cu::Result(const Call&)> action) {
+template <class Invoke, class Action>
+cu::Result intercept(Entry entry, const Caller& caller, const Invoke& invoke,
+                     const Action& action) {
   const Driver* driver = Driver::get();
   if (driver == nullptr) return call_without_driver(entry, caller, invoke);
   void* target = driver->next(entry);

@@ -35,15 +35,19 @@ struct Call {
 };
 
 // The native stack is not needed, so this looks for the interpreter only if nothing has yet.
-StackId python_stack() {
+WaitingFrame python_caller() {
   const KeepErrno keep;
   Recorder* recorder = Recorder::enter_if_started();
-  return recorder != nullptr ? recorder->python_stacks.capture({}) : StackId{};
+  return recorder != nullptr ? recorder->python_stacks.capture_caller() : WaitingFrame{};
 }
 
 Word run_graph(GraphRunner& runner, const Call& call) {
-  const StackId stack = python_stack();
-  const auto end = [&] { runner.end(stack); };
+  this_thread.python_caller = python_caller();
+  const StackId stack = this_thread.python_caller.stack;
+  const auto end = [&] {
+    runner.end(stack);
+    this_thread.python_caller = {};
+  };
   Word result = 0;
   runner.begin(stack);
   guarded_call([&] { result = call.forward(); }, end);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "libshim/base/fingerprint.h"
 #include "libshim/probes/tensorflow/release.h"
 
 namespace oomtape::shim {
@@ -18,31 +19,66 @@ constexpr std::array<std::string_view, 34> kTypeNames = {
 
 constexpr int kHighestRank = 16;
 // Half of what the catalog takes.
-constexpr std::uint32_t kMostTexts = 1 << 16;
+constexpr std::uint32_t kMostTexts = Catalog::kMostTexts / 2;
 constexpr std::uint32_t kMostSites = 1 << 17;
+
+constexpr int kIdBits = 20;
+constexpr std::uint64_t kIdMask = (1 << kIdBits) - 1;
+constexpr std::uint64_t kKnown = std::uint64_t{1} << 3 * kIdBits;  // also with no id at all
+static_assert(Catalog::kMostTexts <= kIdMask);
+
+using Shape = std::optional<std::span<const std::uint64_t>>;
+
+Shape read_shape(const NewTensor& tensor, std::span<std::uint64_t, kHighestRank> extents) {
+  const int rank =
+      tensor.rank != nullptr && tensor.extent != nullptr ? tensor.rank(tensor.shape) : -1;
+  if (rank < 0 || rank > kHighestRank) return {};
+  for (int i = 0; i < rank; ++i) extents[i] = tensor.extent(tensor.shape, i);
+  return extents.first(rank);
+}
 
 struct Purposes {
   explicit Purposes(Recorder& recorder) : catalog(recorder.tape.catalog), release(Release::get()) {
     if (release != nullptr) release->announce(catalog);
   }
 
-  TextId type_text(std::uint32_t dtype) {
-    if (dtype >= types.size()) return {};
-    TextId id = types[dtype].load(std::memory_order_acquire);
-    if (id == TextId{}) types[dtype] = id = catalog.text(kTypeNames[dtype]);
-    return id;
+  // Of what is seen again and again, with no text formatted or looked up.
+  SiteParts parts_of(std::string_view op, std::uint32_t dtype, const Shape& shape) {
+    Fingerprint print;
+    print.add(op.size() << 32 | dtype, shape ? shape->size() + 1 : 0);
+    print.add(op);
+    for (const std::uint64_t extent : shape.value_or(Shape::value_type())) print.add(extent, 0);
+    if (const std::uint64_t ids = known.find(print.value())) {
+      const auto id = [&](int place) {
+        return static_cast<TextId>(ids >> place * kIdBits & kIdMask);
+      };
+      return {.op = id(0), .shape = id(1), .dtype = id(2)};
+    }
+    return learn(print.value(), op, dtype < kTypeNames.size() ? kTypeNames[dtype] : "", shape);
   }
 
-  TextId shape_text(const NewTensor& tensor) {
-    const int rank =
-        tensor.rank != nullptr && tensor.extent != nullptr ? tensor.rank(tensor.shape) : -1;
-    if (rank < 0 || rank > kHighestRank) return {};
+  [[gnu::noinline]] SiteParts learn(std::uint64_t fingerprint, std::string_view op,
+                                    std::string_view type, const Shape& shape) {
+    const SiteParts parts{.op = catalog.text(op),
+                          .shape = shape ? shape_text(*shape) : TextId{},
+                          .dtype = catalog.text(type)};
+    // What did not fit in the catalog is counted each time.
+    if (op.empty() || parts.op != TextId{}) {
+      const auto bits = [](TextId id, int place) {
+        return std::uint64_t{raw(id)} << place * kIdBits;
+      };
+      known.put(fingerprint,
+                kKnown | bits(parts.op, 0) | bits(parts.shape, 1) | bits(parts.dtype, 2));
+    }
+    return parts;
+  }
+
+  TextId shape_text(std::span<const std::uint64_t> extents) {
     std::array<char, 2 + kHighestRank * sizeof "18446744073709551615"> text;
     char* end = text.data();
     *end++ = '[';
-    for (int i = 0; i < rank; ++i) {
-      if (i != 0) *end++ = ',';
-      const auto extent = static_cast<std::uint64_t>(tensor.extent(tensor.shape, i));
+    for (const std::uint64_t& extent : extents) {
+      if (&extent != extents.data()) *end++ = ',';
       end = std::to_chars(end, text.end() - 1, extent).ptr;
     }
     *end++ = ']';
@@ -63,7 +99,7 @@ struct Purposes {
 
   Catalog& catalog;
   const Release* release;
-  std::array<std::atomic<TextId>, kTypeNames.size()> types{};
+  FingerprintTable known;  // the ids of an op, a shape and a type
   std::atomic<std::uint32_t> newest_shape = 0;
   std::atomic<bool> rationed = false;
 };
@@ -76,12 +112,12 @@ void describe_purpose(Recorder& recorder, SiteParts& parts, Step& step, bool ref
   Purposes* purposes = per_tape.get(recorder);
   if (purposes == nullptr || purposes->release == nullptr) return;
   const RunningOp op = purposes->release->running_op(purposes->catalog, tensorflow_calls.context);
-  parts.op = purposes->catalog.text(op.name);
   step = op.step;
-  if (const NewTensor* tensor = tensorflow_calls.tensor) {
-    parts.dtype = purposes->type_text(tensor->dtype);
-    if (refused || !purposes->rationed) parts.shape = purposes->shape_text(*tensor);
-  }
+  const NewTensor* tensor = tensorflow_calls.tensor;
+  std::array<std::uint64_t, kHighestRank> extents;
+  const bool shaped = tensor != nullptr && (refused || !purposes->rationed);
+  parts = purposes->parts_of(op.name, tensor != nullptr ? tensor->dtype : 0,
+                             shaped ? read_shape(*tensor, extents) : Shape());
 }
 
 }  // namespace oomtape::shim

@@ -167,9 +167,10 @@ void torch_allocate(const TorchReport& report, std::uint64_t address) {
   check_total(*torch, *pool, report);
   const TensorFacts tensor = take_torch_tensor(recorder, report.size, /*refused=*/false);
   const Origin origin = recorder.origin(report.caller, tensor.parts);
-  Pool::Held(*pool).allocate({address, tensor.bytes.value_or(report.size), report.size}, origin);
+  const std::uint64_t now = Pool::Held(*pool).allocate(
+      {address, tensor.bytes.value_or(report.size), report.size}, origin);
   recorder.note_progress();
-  torch->driver->devices.sample_if_due(report.device);
+  torch->driver->devices.sample_if_due(report.device, now);
 }
 
 void torch_free(int device, std::uint64_t address) {

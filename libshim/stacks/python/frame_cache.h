@@ -11,7 +11,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "libshim/stacks/python/fingerprint.h"
+#include "libshim/base/fingerprint.h"
 #include "libshim/stacks/python/line_table.h"
 #include "libshim/stacks/python/objects.h"
 #include "libshim/tape/catalog.h"

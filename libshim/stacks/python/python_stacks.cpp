@@ -60,10 +60,10 @@ class PythonStacks::Reader {
         cache_(catalog),
         read_(reader_for(interpreter.layout, std::make_index_sequence<kPythonLayouts.size()>())) {}
 
-  StackId read() { return cache_ ? (this->*read_)() : StackId{}; }
+  WaitingFrame read() { return cache_ ? (this->*read_)() : WaitingFrame{}; }
 
  private:
-  using Read = StackId (Reader::*)();
+  using Read = WaitingFrame (Reader::*)();
 
   template <std::size_t... Row>
   static Read reader_for(std::size_t layout, std::index_sequence<Row...> /*rows*/) {
@@ -85,9 +85,16 @@ class PythonStacks::Reader {
   }
 
   template <PythonLayout L>
-  StackId read_as() {
+  WaitingFrame read_as() {
+    const PythonFrame<L> frame = innermost_frame<L>();
+    if (frame.address == 0) return {};
+    if (frame.address == this_thread.python_caller.address) return this_thread.python_caller;
+    return {frame.address, read_from(frame)};
+  }
+
+  template <PythonLayout L>
+  [[gnu::noinline]] StackId read_from(PythonFrame<L> frame) {
     Trail trail;
-    PythonFrame<L> frame = innermost_frame<L>();
     for (std::size_t links = 0; frame.address != 0 && links < kMostLinks; ++links) {
       if (frame.is_marker()) {
         trail.end_call();
@@ -130,10 +137,15 @@ class PythonStacks::Reader {
   std::atomic<bool> cut_ = false;
 };
 
-StackId PythonStacks::read(Reader& reader) { return reader.read(); }
+StackId PythonStacks::read(Reader& reader) { return reader.read().stack; }
+
+WaitingFrame PythonStacks::capture_caller() {
+  Reader* reader = reader_.load(std::memory_order_acquire);
+  return reader != nullptr ? reader->read() : WaitingFrame{0, capture({})};
+}
 
 // Threads that come here together each search, as one that waited might hold the loader's lock.
-StackId PythonStacks::search(StackId native) {
+[[gnu::noinline]] StackId PythonStacks::search(StackId native) {
   const KeepErrno keep;
   const UnwindScope scope;
   std::uint32_t unsearched = unsearched_;
@@ -149,7 +161,7 @@ StackId PythonStacks::search(StackId native) {
     return {};
   }
   reader_.store(reader, std::memory_order_release);  // pairs with the load in capture
-  return reader->read();
+  return read(*reader);
 }
 
 }  // namespace oomtape::shim

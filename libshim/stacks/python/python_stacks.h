@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "libshim/tape/catalog.h"
+#include "libshim/thread_state.h"
 
 namespace oomtape::shim {
 
@@ -26,6 +27,9 @@ class PythonStacks {
     if (Reader* reader = reader_.load(std::memory_order_acquire)) return read(*reader);
     return raw(native) >= unsearched_.load(std::memory_order_relaxed) ? search(native) : StackId{};
   }
+
+  // The same, with its innermost frame. While that is this_thread.python_caller, no other is read.
+  WaitingFrame capture_caller();
 
  private:
   class Reader;

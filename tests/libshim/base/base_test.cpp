@@ -4,6 +4,7 @@
 #include <string>
 
 #include "libshim/base/address_map.h"
+#include "libshim/base/fingerprint_table.h"
 #include "libshim/base/guarded_call.h"
 #include "libshim/base/secrets.h"
 #include "tests/support/catch.h"
@@ -62,6 +63,26 @@ TEST_CASE("An AddressMap agrees with std::map, also when entries are erased duri
     table.for_each([&](std::uint64_t key, std::uint64_t) { found[key] = *table.find(key); });
     REQUIRE((found == model && table.size() == model.size()));
   }
+}
+
+TEST_CASE("A FingerprintTable keeps what it is given as it grows, and never gives a wrong word") {
+  FingerprintTable table;
+  const auto remembered = [&](std::uint64_t count) {
+    for (std::uint64_t i = 1; i <= count; ++i) table.get(mix(i, 1), [&] { return i; });
+    std::uint64_t found = 0;
+    std::uint64_t wrong = 0;
+    for (std::uint64_t i = 1; i <= 2 * count; ++i) {
+      const std::uint64_t word = table.find(mix(i, 1));
+      found += word == i ? 1 : 0;
+      wrong += word != i && word != 0 ? 1 : 0;
+    }
+    REQUIRE(wrong == 0);
+    return found;
+  };
+  CHECK(remembered(10'000) > 9'950);
+  CHECK(remembered(300'000) > 60'000);
+  table.put(mix(1, 1), 7);
+  CHECK(table.find(mix(1, 1)) == 7);
 }
 
 TEST_CASE("An exception through guarded calls undoes each, innermost first") {

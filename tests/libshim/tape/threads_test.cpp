@@ -36,5 +36,30 @@ TEST_CASE("Threads that share pools, sites and refusals lose nothing") {
   }
 }
 
+TEST_CASE("A Mutex admits one thread at a time, and keeps errno, also when its holder sleeps") {
+  constexpr int kThreads = 8;
+  constexpr int kTurns = 20'000;
+  shim::Mutex mutex;
+  int turns = 0;
+  int errno_changes = 0;
+  {
+    std::array<std::jthread, kThreads> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < kTurns; ++i) {
+          errno = EDOM;
+          const shim::Lock lock(mutex);
+          errno_changes += errno != EDOM ? 1 : 0;
+          const int before = turns;
+          if (i % 5'000 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+          turns = before + 1;
+        }
+      });
+    }
+  }
+  CHECK(turns == kThreads * kTurns);
+  CHECK(errno_changes == 0);
+}
+
 }  // namespace
 }  // namespace oomtape::testing

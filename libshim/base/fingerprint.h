@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
-
-#include "libshim/stacks/python/objects.h"
 
 namespace oomtape::shim {
 
@@ -19,15 +18,15 @@ class Fingerprint {
 
   // Loads overlap, so the size is not implied: add it separately.
   [[gnu::always_inline]] void add(std::string_view bytes) {
-    const auto begin = reinterpret_cast<PythonObject>(bytes.data());
-    const PythonObject end = begin + bytes.size();
+    const char* begin = bytes.data();
+    const char* end = begin + bytes.size();
     if (bytes.size() >= 16) {
-      for (PythonObject at = begin; at < end - 16; at += 16) add(field(at, 0), field(at, 8));
-      add(field(end, -16), field(end, -8));
+      for (const char* at = begin; at < end - 16; at += 16) add(load(at), load(at + 8));
+      add(load(end - 16), load(end - 8));
     } else if (bytes.size() >= 8) {
-      add(field(begin, 0), field(end, -8));
+      add(load(begin), load(end - 8));
     } else if (bytes.size() >= 4) {
-      add(field<std::uint32_t>(begin, 0), field<std::uint32_t>(end, -4));
+      add(load<std::uint32_t>(begin), load<std::uint32_t>(end - 4));
     } else {
       for (const char byte : bytes) add(static_cast<std::uint8_t>(byte), 0);
     }
@@ -36,6 +35,13 @@ class Fingerprint {
   [[nodiscard]] std::uint64_t value() const { return sum_; }
 
  private:
+  template <class Word = std::uint64_t>
+  static Word load(const char* at) {
+    Word word = 0;
+    std::memcpy(&word, at, sizeof word);
+    return word;
+  }
+
   std::uint64_t first_key_ = 0;
   std::uint64_t second_key_ = 0;
   std::uint64_t sum_ = 0;

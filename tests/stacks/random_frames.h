@@ -2,11 +2,13 @@
 #pragma once
 
 #include <alloca.h>
+#include <ucontext.h>
 
 #include <array>
 #include <csignal>
 #include <cstdlib>
 #include <random>
+#include <span>
 
 namespace oomtape::testing {
 
@@ -66,7 +68,7 @@ template <size_t kSize>
     descend(depth_in_handler);
     sink = 1;
   };
-  action.sa_flags = SA_NODEFER;
+  action.sa_flags = SA_NODEFER | SA_ONSTACK;
   sigaction(SIGUSR1, &action, nullptr);
   depth_in_handler = depth;
   std::raise(SIGUSR1);
@@ -81,6 +83,16 @@ template <size_t kSize>
     kFrames[random_numbers() % (kFrames.size() - (odd_frames ? 0 : 2))](depth - 1);
   }
   sink = depth;
+}
+
+inline void run_on_fiber(std::span<char> stack, void (*function)()) {
+  ucontext_t home;
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = {stack.data(), 0, stack.size()};
+  fiber.uc_link = &home;
+  makecontext(&fiber, function, 0);
+  swapcontext(&home, &fiber);
 }
 
 }  // namespace oomtape::testing

@@ -1,14 +1,13 @@
-"""What the TensorFlow probe adds to a tensor, and its share of Keras's steps. It needs perf."""
+"""What the TensorFlow probe adds to a tensor, with its op and its shape."""
 
-import re
 import sys
 import tempfile
 
-from support.product import BUILD, SHIM, execute, record
-from support.tensorflow_jobs import TensorFlow, cpu_bfc
+from support.product import BUILD, execute, record
+from support.tensorflow_jobs import TensorFlow
+from tables import header, row
 
 REPEATS = 3
-EPOCHS = {"graph": 30, "eager": 6}
 
 
 def tensor_nanoseconds(tensorflow: TensorFlow, directory: str) -> tuple[int, int]:
@@ -21,31 +20,13 @@ def tensor_nanoseconds(tensorflow: TensorFlow, directory: str) -> tuple[int, int
     return plain, recorded
 
 
-def percent_in_shim(tensorflow: TensorFlow, directory: str, mode: str) -> float:
-    """Of the CPU samples after the first epoch."""
-    data = f"{directory}/perf.data"
-    perf = "perf", "record", "--event=cpu-clock", "--clockid=monotonic", "--no-buildid", "-o", data
-    job = tensorflow.command("keras_fit.py", mode, EPOCHS[mode])
-    settings = {"OOMTAPE_DIR": directory, **cpu_bfc(1024)}
-    result = execute(
-        *perf, "env", f"LD_PRELOAD={SHIM}", *job, env=settings, timeout=900, check=True
-    )
-    start, *_, end = (f"{float(time):.6f}" for time in result.stdout.split())
-    table = execute("perf", "report", "-i", data, "--sort=dso", f"--time={start},{end}", check=True)
-    return sum(map(float, re.findall(rf"([\d.]+)% +{SHIM.name}", table.stdout)))
-
-
 def main() -> None:
-    print("| TensorFlow | A tensor, plain | Recorded | Shim's share, graph | Eager |")
-    print("|---|--:|--:|--:|--:|")
+    header("TensorFlow", "a tensor, plain", "recorded")
     for environment in sys.argv[1:] or ["tensorflow", "tensorflow-1.15"]:
         tensorflow = TensorFlow(environment)
         with tempfile.TemporaryDirectory() as directory:
-            plain, recorded = tensor_nanoseconds(tensorflow, directory)
-            graph, eager = (percent_in_shim(tensorflow, directory, mode) for mode in EPOCHS)
-        print(
-            f"| {tensorflow.version} | {plain} ns | {recorded} ns | {graph:.2f}% | {eager:.2f}% |"
-        )
+            times = tensor_nanoseconds(tensorflow, directory)
+        row(tensorflow.version, *(f"{time} ns" for time in times))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,10 @@
+kind == "command" { print "  commands+=(" names ")" }
+kind == "argument" && choices != "" { print "  words[" quoted(command " first") "]=" quoted(choices) }
+kind == "option" {
+  for (i = 1; i in name_list; i++) {
+    print "  words[" quoted(command " options") "]+=" quoted(" " name_list[i])
+    if (value != "" && value !~ /FILE|DIR/) {
+      print "  words[" quoted(command " " name_list[i]) "]=" quoted(choices)
+    }
+  }
+}

@@ -1,0 +1,12 @@
+function add(options) {
+  condition = command == "" ? "__fish_use_subcommand" : "__oomtape_in " command
+  print "complete -c oomtape -n " quoted(condition) options " -d " quoted(text)
+}
+
+kind == "command" { add(" -f -a " names) }
+kind == "argument" && choices != "" { add(" -a " quoted(choices)) }
+kind == "option" {
+  gsub(/(^|,)--/, " -l ", names)
+  sub(/^-/, " -s ", names)
+  add(names (value == "" ? "" : value ~ /FILE|DIR/ ? " -r" : " -x -a " quoted(choices)))
+}

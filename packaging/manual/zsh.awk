@@ -1,0 +1,17 @@
+function add(specification) {
+  print "[[ $command == " quoted(command) " ]] && specifications+=(" quoted(specification) ")"
+}
+
+function action() {
+  if (choices != "") return "(" choices ")"
+  return value ~ /DIR/ ? "_files -/" : value ~ /FILE/ ? "_files" : " "
+}
+
+kind == "command" { print "commands+=(" quoted(names ":" text) ")" }
+kind == "argument" && choices != "" { add(":" names ":" action()) }
+kind == "option" {
+  for (i = 1; i in name_list; i++) {
+    add("*" name_list[i] "[" with_backslashes(text, "[]:") "]" \
+        (value == "" ? "" : ":" with_backslashes(value, ":") ":" action()))
+  }
+}

@@ -5,17 +5,32 @@ usage: bundle.py TOOLCHAIN PREFIX
 
 import json
 import shutil
+import struct
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from elftools.elf.elffile import ELFFile
+from elftools.elf.hash import ELFHashTable
+
 GLIBC = {"ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "librt"}
 # The shim opens these by their file names.
 UNWINDERS = ("libunwind.so.8", "libunwind-x86_64.so.8")
+CPP_RUNTIME_VERSIONS = ("GLIBCXX_", "CXXABI_", "GCC_")
 HEADER_ONLY = ("cli11", "nlohmann_json")
 FROM_DEBIAN = ("libprotozero-dev", "node-d3", "node-d3-*")
 GPL = Path("/usr/share/common-licenses/GPL-3")
+INDEX = """\
+# What this release bundles
+
+Each folder here has one package's licence. The distribution that built a package publishes its
+source. The shared libraries are in `lib/oomtape`, or `libexec/oomtape` from the wheel. Their files
+and the C++ runtime's symbol versions are renamed, and they can be replaced there.
+
+| package | version | from | licence |
+|---|---|---|---|
+"""
 
 
 def output_of(*command: str | Path) -> str:
@@ -74,7 +89,9 @@ def debian_packages() -> list[Package]:
     form = "--showformat=${db:Status-Status} ${Package} ${Version}\n"
     rows = [row.split() for row in output_of("dpkg-query", "-W", form, *FROM_DEBIAN).splitlines()]
     return [
-        Package(row[1], row[2], "see its file", "Debian", (Path("/usr/share/doc", row[1], "copyright"),))
+        Package(
+            row[1], row[2], "see its file", "Debian", (Path("/usr/share/doc", row[1], "copyright"),)
+        )
         for row in rows
         if row[0] == "installed"
     ]
@@ -90,9 +107,39 @@ def needs(binary: Path) -> list[str]:
     return [name for name in names if name.partition(".so")[0] not in GLIBC]
 
 
+def make_cpp_runtime_private(binary: Path) -> None:
+    """Puts its symbols' versions in lower case. Else a preloaded libstdc++ would supply the symbols
+    that it has and ours the rest, and the program would run on half of each."""
+    with binary.open("r+b") as file:
+        elf = ELFFile(file)
+        versions = []  # each one's name, its place among the strings, and that of its hash
+        for section in elf.iter_sections():
+            at = section["sh_offset"]
+            if section["sh_type"] == "SHT_GNU_verdef":
+                for version, entries in section.iter_versions():
+                    entry = next(entries)
+                    versions.append((entry.name, entry["vda_name"], at + 8))
+                    at += version["vd_next"]
+            elif section["sh_type"] == "SHT_GNU_verneed":
+                for library, entries in section.iter_versions():
+                    entry_at = at + library["vn_aux"]
+                    for entry in entries:
+                        versions.append((entry.name, entry["vna_name"], entry_at))
+                        entry_at += entry["vna_next"]
+                    at += library["vn_next"]
+        strings = elf.get_section_by_name(".dynstr")["sh_offset"]
+        for name, name_at, hash_at in versions:
+            if name.startswith(CPP_RUNTIME_VERSIONS):
+                file.seek(hash_at)
+                file.write(struct.pack("<I", ELFHashTable.elf_hash(name.lower())))
+                file.seek(strings + name_at)
+                file.write(name.lower().encode())
+
+
 def relink(binary: Path, search_path: str) -> None:
     # First, since strip can break what patchelf has moved.
     output_of("x86_64-conda-linux-gnu-strip", binary)
+    make_cpp_runtime_private(binary)
     for name in needs(binary):
         output_of("patchelf", "--replace-needed", name, private_name(name), binary)
     # An RPATH, unlike a RUNPATH, comes before the user's LD_LIBRARY_PATH.
@@ -112,7 +159,7 @@ def bundle_libraries(toolchain: Toolchain, prefix: Path) -> set[str]:
     folder.mkdir()
     packages = set()
     waiting = [*needs(program), *UNWINDERS]
-    relink(program, "$ORIGIN/../lib/oomtape")
+    relink(program, "$ORIGIN/../libexec/oomtape:$ORIGIN/../lib/oomtape")  # see make_wheel.py
     while waiting:
         soname = waiting.pop()
         library = folder / private_name(soname)
@@ -136,14 +183,10 @@ def bundle_licences(packages: list[Package], folder: Path) -> None:
         (folder / package.name).mkdir(parents=True)
         for text in package.texts:
             shutil.copyfile(text, folder / package.name / text.name)
-        rows.append(f"| {package.name} | {package.version} | {package.origin} | {package.licence} |\n")
-    (folder / "README.md").write_text(
-        "# What this release bundles\n\n"
-        "Each folder here has one package's licence. The packages are unmodified builds, whose\n"
-        "distributions publish their sources. The shared libraries are in `lib/oomtape`, stripped\n"
-        "and renamed, and can be replaced there.\n\n"
-        "| package | version | from | licence |\n|---|---|---|---|\n" + "".join(rows)
-    )
+        rows.append(
+            f"| {package.name} | {package.version} | {package.origin} | {package.licence} |\n"
+        )
+    (folder / "README.md").write_text(INDEX + "".join(rows))
 
 
 def main() -> None:

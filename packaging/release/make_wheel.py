@@ -24,11 +24,12 @@ Description-Content-Type: text/markdown
 
 {readme}"""
 
-# pip knows the second name of the platform since 19.3, and the first since 20.3.
+# pip knows the first name of the platform since 20.3 and the second since 19.3. The last is for the
+# pip of old images.
 WHEEL = "Wheel-Version: 1.0\nGenerator: oomtape\nRoot-Is-Purelib: false\n" + "".join(
     f"Tag: {python}-none-{platform}_x86_64\n"
     for python in ("py2", "py3")
-    for platform in ("manylinux_2_17", "manylinux2014")
+    for platform in ("manylinux_2_17", "manylinux2014", "linux")
 )
 
 
@@ -37,7 +38,8 @@ def main() -> None:
     version = prefix.name.split("-")[1]
     docs = prefix / "share" / "doc" / "oomtape"
     with tempfile.TemporaryDirectory() as root:
-        shutil.copytree(prefix, Path(root, f"oomtape-{version}.data", "data"))
+        data = shutil.copytree(prefix, Path(root, f"oomtape-{version}.data", "data"))
+        (data / "lib").rename(data / "libexec")  # `pip install --target` would drop lib
         info = Path(root, f"oomtape-{version}.dist-info")
         shutil.copytree(docs / "licenses", info / "licenses")
         shutil.copy(docs / "LICENSE", info / "licenses")

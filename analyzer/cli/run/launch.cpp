@@ -88,7 +88,8 @@ fs::path find_shim() {
   const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
   const fs::path installed = (bin / OOMTAPE_LIBDIR_FROM_BINDIR / kShim).lexically_normal();
   const fs::path built = bin.parent_path() / "lib" / kShim;
-  for (const fs::path& shim : {installed, built}) {
+  const fs::path from_wheel = bin.parent_path() / "libexec" / kShim;
+  for (const fs::path& shim : {from_wheel, installed, built}) {
     if (access(shim.c_str(), R_OK) == 0) return fits_in_preload(shim) ? shim : link_to(shim);
   }
   throw std::runtime_error(installed.string() + " is missing. Keep oomtape's bin and lib together");

@@ -1,5 +1,4 @@
 kind == "command" { print "  commands+=(" names ")" }
-kind == "argument" && choices != "" { print "  words[" quoted(command " first") "]=" quoted(choices) }
 kind == "option" {
   for (i = 1; i in name_list; i++) {
     print "  words[" quoted(command " options") "]+=" quoted(" " name_list[i])

@@ -4,7 +4,6 @@ function add(options) {
 }
 
 kind == "command" { add(" -f -a " names) }
-kind == "argument" && choices != "" { add(" -a " quoted(choices)) }
 kind == "option" {
   gsub(/(^|,)--/, " -l ", names)
   sub(/^-/, " -s ", names)

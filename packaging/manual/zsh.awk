@@ -7,8 +7,7 @@ function action() {
   return value ~ /DIR/ ? "_files -/" : value ~ /FILE/ ? "_files" : " "
 }
 
-kind == "command" { print "commands+=(" quoted(names ":" text) ")" }
-kind == "argument" && choices != "" { add(":" names ":" action()) }
+kind == "command" { print "subcommands+=(" quoted(names ":" text) ")" }
 kind == "option" {
   for (i = 1; i in name_list; i++) {
     add("*" name_list[i] "[" with_backslashes(text, "[]:") "]" \

@@ -22,6 +22,7 @@ int execute(int argc, char** argv) {
   add_bins(app);
   add_compare(app, status);
   add_whatif(app);
+  add_top(app);
   add_export(app);
   add_pack(app);
   add_examples(app, {{"Record a job; if memory runs out, the report follows its output",

@@ -31,6 +31,11 @@ enum class Fate {
   kVanished,  // the process is gone and its tape just stops, as after a SIGKILL
 };
 
+inline const char* name_of(Fate fate) {
+  static constexpr const char* kNames[] = {"unknown", "running", "exited", "crashed", "vanished"};
+  return kNames[static_cast<int>(fate)];
+}
+
 struct Framework {
   std::string name;     // tensorflow, jax, torch or cupy
   std::string version;  // empty where unknown

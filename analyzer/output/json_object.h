@@ -51,8 +51,8 @@ Json array_of(const Items& items, Convert convert) {
 }
 
 // In ASCII, whatever bytes its texts have.
-inline std::string json_text(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace);
+inline std::string json_text(const Json& json, bool one_line = false) {
+  return json.dump(one_line ? -1 : 2, ' ', true, Json::error_handler_t::replace);
 }
 
 }  // namespace oomtape

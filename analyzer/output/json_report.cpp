@@ -174,7 +174,6 @@ Json pool_json(const Pool& pool) {
 }
 
 Json process_json(const Process& process, const std::vector<const FailureGroup*>& failures) {
-  static constexpr const char* kFates[] = {"unknown", "running", "exited", "crashed", "vanished"};
   return Object()
       .set("pid", process.pid)
       .set("host", process.host)
@@ -188,7 +187,7 @@ Json process_json(const Process& process, const std::vector<const FailureGroup*>
       .set("command", process.command)
       .set("framework", process.framework ? process.framework->name : "")
       .set("framework_version", process.framework ? process.framework->version : "")
-      .set("fate", kFates[static_cast<int>(process.fate)])
+      .set("fate", name_of(process.fate))
       .set("exit_code", process.exit_code)
       .put("signal", process.crash ? Json(process.crash->signal) : Json())
       .set("notes", process.notes)

@@ -132,7 +132,7 @@ void Page::write(std::size_t margin, std::string_view text, Tone tone) {
 }
 
 std::string Page::toned(std::string_view text, Tone tone) const {
-  static constexpr std::array kCodes{"", "1", "1;32", "1;33", "1;31", "7"};
+  static constexpr std::array kCodes{"", "1", "1;32", "1;33", "1;31"};
   if (!colour_ || tone == Tone::kPlain) return std::string(text);
   return std::string("\x1b[").append(kCodes[static_cast<int>(tone)]).append("m").append(text) +
          "\x1b[0m";

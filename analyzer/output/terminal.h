@@ -31,7 +31,7 @@ struct Screen {
 void set_screen(std::ostream& out, const Screen& screen);
 
 // Colour only ever repeats what the words say.
-enum class Tone { kPlain, kStrong, kGood, kWarning, kBad, kSelected };
+enum class Tone { kPlain, kStrong, kGood, kWarning, kBad };
 
 // Writes labelled sections.
 class Page {

@@ -97,9 +97,8 @@ fs::path find_shim() {
 
 Launch prepare_launch(const std::string& directory, std::vector<std::string> command) {
   Launch launch{.command = std::move(command)};
-  const std::string given = directory.empty() ? variable("OOMTAPE_DIR") : directory;
   try {
-    launch.directory = fs::absolute(given.empty() ? "oomtape-out" : given);
+    launch.directory = fs::absolute(tape_directory(directory));
     launch.shim = find_shim();
   } catch (const std::exception& error) {
     log_warning(fmt::format("not recording: {}.", error.what()));
@@ -117,6 +116,11 @@ Launch prepare_launch(const std::string& directory, std::vector<std::string> com
   setenv("OOMTAPE_RUN", launch.id.c_str(), 1);
   launch.preloaded = true;
   return launch;
+}
+
+std::string tape_directory(const std::string& given) {
+  const std::string named = given.empty() ? variable("OOMTAPE_DIR") : given;
+  return named.empty() ? "oomtape-out" : named;
 }
 
 std::string host_name() {

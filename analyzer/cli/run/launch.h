@@ -29,6 +29,8 @@ std::filesystem::path find_shim();
 // cannot be preloaded, it says why and leaves the environment alone.
 Launch prepare_launch(const std::string& directory, std::vector<std::string> command);
 
+// `given`, unless that is empty.
+std::string tape_directory(const std::string& given);
 std::string host_name();
 // Empty where the variable is not set.
 std::string variable(const char* name);

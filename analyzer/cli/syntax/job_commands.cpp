@@ -2,6 +2,7 @@
 
 #include "analyzer/cli/pack_command.h"
 #include "analyzer/cli/syntax/syntax.h"
+#include "analyzer/cli/top_command.h"
 
 namespace oomtape {
 
@@ -20,6 +21,23 @@ void add_run(CLI::App& app, RunOptions& options) {
     if (options.command.empty()) throw CLI::RequiredError("COMMAND");
     run_command(options);
   });
+}
+
+void add_top(CLI::App& app) {
+  static TopOptions options;
+  CLI::App& command = *app.add_subcommand("top", "Watch a running job's memory");
+  command.add_option("DIR", options.directory,
+                     "Its tapes (default: $OOMTAPE_DIR, else ./oomtape-out)");
+  command.add_option("--run", options.run, "Which run (default: the newest that is running)")
+      ->option_text("ID");
+  command.add_option("--interval", options.interval, "The least time between looks (default: 2)")
+      ->check(CLI::Range(0.05, 86400.0))
+      ->option_text("SECONDS");
+  command.add_flag("--once", options.once, "Look once, print that and exit");
+  command.add_flag("--json", options.json, "Print JSON; without --once, a line for each look");
+  add_examples(command, {{"Follow the job that is recording here", "top oomtape-out"},
+                         {"Its figures now, for an alert", "top oomtape-out --once --json"}});
+  command.callback([] { top_command(options); });
 }
 
 void add_pack(CLI::App& app) {

@@ -30,6 +30,7 @@ inline void add_examples(CLI::App& command, std::initializer_list<Example> examp
 
 // Commands for a job, its machine and its tapes.
 void add_run(CLI::App& app, RunOptions& options);
+void add_top(CLI::App& app);
 void add_pack(CLI::App& app);
 
 // Commands that analyse any input.

@@ -25,6 +25,7 @@ int execute(int argc, char** argv) {
   add_top(app);
   add_export(app);
   add_pack(app);
+  add_doctor(app, status);
   add_examples(app, {{"Record a job; if memory runs out, the report follows its output",
                       "run -- python train.py"},
                      {"See that report again", "report oomtape-out"},

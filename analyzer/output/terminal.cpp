@@ -97,6 +97,12 @@ void Page::line(std::string_view text, Tone tone) {
 }
 
 void Page::section(std::string_view label, Tone tone) {
+  this->label(label, tone);
+  starts_section_ = true;
+}
+
+void Page::label(std::string_view label, Tone tone) {
+  starts_section_ = false;
   label_ = label;
   label_tone_ = tone;
 }
@@ -125,7 +131,7 @@ void Page::wrap(std::size_t margin, std::string_view text, std::size_t indent, T
 
 void Page::write(std::size_t margin, std::string_view text, Tone tone) {
   const std::string label = margin != 0 ? std::exchange(label_, "") : "";
-  if (!label.empty()) out_ << '\n' << toned(label, label_tone_);
+  if (!label.empty()) out_ << (starts_section_ ? "\n" : "") << toned(label, label_tone_);
   text = trimmed(text);
   if (!text.empty()) out_ << std::string(margin - label.size(), ' ') << toned(text, tone);
   out_ << '\n';

@@ -48,6 +48,8 @@ class Page {
   void line(std::string_view text, Tone tone = Tone::kPlain);
   // The label appears beside the next line, after a blank one; without such a line, not at all.
   void section(std::string_view label, Tone tone = Tone::kStrong);
+  // The same, without the blank line.
+  void label(std::string_view label, Tone tone);
   // Wrapped, beside the label. Lines after the first are indented by `hang` more.
   void text(std::string_view text, std::size_t hang = 0);
   // One line beside the label, shortened to fit.
@@ -64,6 +66,7 @@ class Page {
   std::size_t columns_ = Screen().columns;
   bool colour_ = false;
   std::string label_;
+  bool starts_section_ = false;
   Tone label_tone_ = Tone::kStrong;
 };
 

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "analyzer/cli/doctor_command.h"
 #include "analyzer/cli/pack_command.h"
 #include "analyzer/cli/syntax/syntax.h"
 #include "analyzer/cli/top_command.h"
@@ -59,6 +60,29 @@ void add_pack(CLI::App& app) {
                          {"The same, without command lines and folder names",
                           "pack oomtape-out -o job.pack --no-commands --no-paths"}});
   command.callback([] { pack_command(options, std::cout); });
+}
+
+void add_doctor(CLI::App& app, int& status) {
+  static DoctorOptions options;
+  CLI::App& command =
+      *app.add_subcommand("doctor", "Say whether recording will work here, and what to fix");
+  command
+      .add_option("-o,--output", options.directory,
+                  "Where tapes would go (default: $OOMTAPE_DIR, else ./oomtape-out)")
+      ->option_text("DIR");
+  command
+      .add_option("--python", options.python, "The job's interpreter (default: that on the PATH)")
+      ->option_text("PATH");
+  command.add_option("--gpu", options.gpu, "Test on this GPU, even if it is busy")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("N");
+  command.add_flag("--json", options.json, "Print JSON");
+  command.add_flag("--be-the-job", options.be_the_job)->group("");
+  add_examples(command, {{"Check this machine, from the job's own environment", "doctor"},
+                         {"Check another interpreter and directory",
+                          "doctor --python /opt/venv/bin/python -o /scratch/tapes"}});
+  command.callback(
+      [&status] { status = doctor_command(options, std::cout) ? kAnalysed : kNotAnalysed; });
 }
 
 }  // namespace oomtape

@@ -32,6 +32,7 @@ inline void add_examples(CLI::App& command, std::initializer_list<Example> examp
 void add_run(CLI::App& app, RunOptions& options);
 void add_top(CLI::App& app);
 void add_pack(CLI::App& app);
+void add_doctor(CLI::App& app, int& status);
 
 // Commands that analyse any input.
 void add_report(CLI::App& app);

@@ -13,6 +13,17 @@ target_link_libraries(oomtape_analyzer
   PUBLIC oomtape_proto fmt::fmt Iconv::Iconv nlohmann_json::nlohmann_json
          PkgConfig::analyzer_deps Threads::Threads)
 
+find_file(OOMTAPE_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist REQUIRED NO_CMAKE_FIND_ROOT_PATH
+          DOC "d3 5 or newer, which the HTML page embeds")
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/output/page)
+file(GLOB web_sources CONFIGURE_DEPENDS ${page}/web/*)
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/generated/page.inc
+  COMMAND ${CMAKE_COMMAND} -DWEB=${page}/web -DD3=${OOMTAPE_D3}
+          -DOUTPUT=${PROJECT_BINARY_DIR}/generated/page.inc -P ${page}/embed.cmake
+  DEPENDS ${web_sources} ${OOMTAPE_D3} ${page}/embed.cmake VERBATIM)
+target_sources(oomtape_analyzer PRIVATE ${PROJECT_BINARY_DIR}/generated/page.inc)
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 # `run` names a launch with the shim's own code, so that the two agree.
 add_executable(oomtape ${cli_sources} ../libshim/run_id.cpp ../libshim/base/system.cpp)

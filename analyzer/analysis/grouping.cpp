@@ -23,11 +23,34 @@ constexpr Bytes kCrumbsInScope = 16;
 constexpr double kClearlyMore = 0.1;
 constexpr std::size_t kFewestCallersOfWrapper = 3;
 
+// A frame and its names, for all the sites that have it.
+struct Caller {
+  bool python = false;
+  std::string frame;
+  std::string line;
+  std::string function;
+};
+
+class Callers {
+ public:
+  const Caller* of(const Frame* frame) {
+    const auto [entry, is_new] = known_.try_emplace(frame);
+    if (is_new && frame != nullptr) {
+      entry->second = {frame->python, frame_name(*frame), line_name(*frame), function_name(*frame)};
+    }
+    return &entry->second;
+  }
+
+ private:
+  std::unordered_map<const Frame*, Caller> known_;
+};
+
 // What one site holds. Each is named once, however many chunks it has.
 struct Share {
   const Site* site = nullptr;
   const Frame* frame = nullptr;
-  std::string own_name;  // that goes before any grouping
+  const Caller* caller = nullptr;  // of that frame; blank without one
+  std::string own_name;            // that goes before any grouping
   Holder holder;
 };
 
@@ -47,27 +70,27 @@ void add_chunk(Holder& holder, const Chunk& chunk, const HolderView& view) {
 }
 
 // One line that makes every allocation, for several callers, is the job's wrapper.
-void look_past_wrapper(Shares& shares) {
-  std::set<std::string> lines;
-  std::set<std::string> callers;
+bool look_past_wrapper(Shares& shares, Callers& named) {
   std::vector<const Frame*> outer;
   for (const Share& share : shares) {
-    if (share.frame == nullptr || (lines.insert(line_name(*share.frame)), lines.size() > 1)) return;
+    if (share.frame == nullptr || share.caller->line != shares.front().caller->line) return false;
     const Frame* caller = users_caller(share.site->stack);
-    if (caller == nullptr) return;
+    if (caller == nullptr) return false;
     outer.push_back(caller);
-    callers.insert(function_text(*caller));
   }
-  if (callers.size() < kFewestCallersOfWrapper) return;
-  for (std::size_t i = 0; i < shares.size(); ++i) shares[i].frame = outer[i];
+  std::set<std::string> callers;
+  for (const Frame* frame : std::set(outer.begin(), outer.end())) {
+    callers.insert(function_text(*frame));
+  }
+  if (callers.size() < kFewestCallersOfWrapper) return false;
+  for (std::size_t i = 0; i < shares.size(); ++i) shares[i].caller = named.of(outer[i]);
+  return !shares.empty();
 }
 
 std::string by_op(const Share& share) { return share.site->op; }
-std::string by_frame(const Share& share) { return share.frame ? frame_name(*share.frame) : ""; }
-std::string by_line(const Share& share) { return share.frame ? line_name(*share.frame) : ""; }
-std::string by_function(const Share& share) {
-  return share.frame ? function_name(*share.frame) : "";
-}
+std::string by_frame(const Share& share) { return share.caller->frame; }
+std::string by_line(const Share& share) { return share.caller->line; }
+std::string by_function(const Share& share) { return share.caller->function; }
 std::string by_tensor(const Share& share) { return tensor_text(*share.site); }
 
 using Scopes = std::set<std::string, std::less<>>;
@@ -102,13 +125,14 @@ Namer by_scope(std::size_t depth, const Scopes& open) {
   };
 }
 
+std::string group_name(const Share& share, const Namer& namer) {
+  std::string name = share.own_name.empty() ? namer(share) : share.own_name;
+  return !name.empty() ? name : share.site->op.empty() ? by_frame(share) : share.site->op;
+}
+
 std::map<std::string, std::vector<const Share*>> sort_by(const Shares& shares, const Namer& namer) {
   std::map<std::string, std::vector<const Share*>> groups;
-  for (const Share& share : shares) {
-    std::string name = share.own_name.empty() ? namer(share) : share.own_name;
-    if (name.empty()) name = share.site->op.empty() ? by_frame(share) : share.site->op;
-    groups[name].push_back(&share);
-  }
+  for (const Share& share : shares) groups[group_name(share, namer)].push_back(&share);
   return groups;
 }
 
@@ -146,7 +170,7 @@ std::vector<Namer> namers_for(const Shares& shares, std::optional<Grouping> grou
   const auto any = [&](auto holds) { return std::ranges::any_of(shares, holds); };
   const bool scoped =
       any([](const Share& it) { return it.site->op.find('/') != std::string::npos; });
-  const bool python = any([](const Share& it) { return it.frame != nullptr && it.frame->python; });
+  const bool python = any([](const Share& it) { return it.caller->python; });
   if (!scoped) return python ? std::vector<Namer>{by_frame, by_op} : std::vector<Namer>{by_op};
   namers.insert(namers.begin(), by_op);
   if (python) namers.insert(namers.begin() + 1, by_frame);
@@ -181,8 +205,8 @@ Holder holder_of(const std::string& name, const std::vector<const Share*>& group
                 .line = common_to(group, by_line),
                 .tensor = common_to(group, by_tensor)};
   for (const Share* share : group) holder.absorb(share->holder);
-  const bool in_python = std::ranges::all_of(
-      group, [](const Share* share) { return share->frame != nullptr && share->frame->python; });
+  const bool in_python =
+      std::ranges::all_of(group, [](const Share* share) { return share->caller->python; });
   // A graph's ops have scopes, and all share the line that runs the graph.
   const bool in_graph = name != holder.line && name.find('/') != std::string::npos;
   if (chosen || !in_python || in_graph || holder.line.empty()) return holder;
@@ -191,35 +215,81 @@ Holder holder_of(const std::string& name, const std::vector<const Share*>& group
   return holder;
 }
 
+std::string size_name(Bytes size) { return fmt::format("chunks of {} bytes", size); }
+
+class Grouper {
+ public:
+  Grouper(std::span<const Chunk* const> chunks, const HolderView& view)
+      : chosen_(view.by.has_value()) {
+    std::unordered_map<const Site*, Share> by_site;
+    std::map<Bytes, Holder> by_size;
+    for (const Chunk* chunk : chunks) {
+      const Site& site = site_of(chunk->site);
+      const auto [entry, is_new] = by_site.try_emplace(&site);
+      Share& share = entry->second;
+      if (is_new) share = share_of(site);
+      add_chunk(is_nameless(share) ? by_size[chunk->size] : share.holder, *chunk, view);
+    }
+    Shares shares;
+    shares.reserve(by_site.size());
+    for (auto& [site, share] : by_site) {
+      if (share.holder.count) shares.push_back(std::move(share));
+    }
+    if (look_past_wrapper(shares, callers_)) wrapper_ = line_name(*shares.front().frame);
+    namer_ = most_telling(shares, namers_for(shares, view.by));
+
+    for (const auto& [name, group] : sort_by(shares, namer_)) {
+      names_[name] = holders.emplace_back(holder_of(name, group, chosen_)).name;
+    }
+    for (auto& [size, holder] : by_size) {
+      holder.name = size_name(size);
+      holders.push_back(std::move(holder));
+    }
+  }
+
+  // Its frames may be gone by the next call, so none is remembered.
+  std::string name_of(const Chunk& chunk) {
+    callers_ = {};
+    Share share = share_of(site_of(chunk.site));
+    if (is_nameless(share)) return size_name(chunk.size);
+    const bool wrapped = share.caller->line == wrapper_;
+    if (const Frame* caller = wrapped ? users_caller(share.site->stack) : nullptr) {
+      share.caller = callers_.of(caller);
+    }
+    const auto [entry, is_new] = names_.try_emplace(group_name(share, namer_));
+    if (is_new) entry->second = holder_of(entry->first, {&share}, chosen_).name;
+    return entry->second;
+  }
+
+  Holders holders;
+
+ private:
+  static bool is_nameless(const Share& share) {
+    return share.frame == nullptr && share.site->op.empty();
+  }
+
+  Share share_of(const Site& site) {
+    const Frame* frame = first_meaningful_frame(site.stack);
+    return {&site, frame, callers_.of(frame), well_known_name(site.stack)};
+  }
+
+  bool chosen_;
+  Callers callers_;
+  std::optional<std::string> wrapper_;  // its line
+  Namer namer_;
+  std::map<std::string, std::string> names_;  // of the holders, by group
+};
+
 }  // namespace
 
 Holders group_chunks(std::span<const Chunk* const> chunks, const HolderView& view) {
-  std::unordered_map<const Site*, Share> by_site;
-  std::map<Bytes, Holder> by_size;
-  for (const Chunk* chunk : chunks) {
-    const Site& site = site_of(chunk->site);
-    const auto [entry, is_new] = by_site.try_emplace(&site);
-    Share& share = entry->second;
-    if (is_new) share = {&site, first_meaningful_frame(site.stack), well_known_name(site.stack)};
-    add_chunk(share.frame == nullptr && site.op.empty() ? by_size[chunk->size] : share.holder,
-              *chunk, view);
-  }
-  Shares shares;
-  for (auto& [site, share] : by_site) {
-    if (share.holder.count) shares.push_back(std::move(share));
-  }
-  look_past_wrapper(shares);
+  return merged(std::move(Grouper(chunks, view).holders));
+}
 
-  Holders holders;
-  for (const auto& [name, group] :
-       sort_by(shares, most_telling(shares, namers_for(shares, view.by)))) {
-    holders.push_back(holder_of(name, group, view.by.has_value()));
-  }
-  for (auto& [size, holder] : by_size) {
-    holder.name = fmt::format("chunks of {} bytes", size);
-    holders.push_back(std::move(holder));
-  }
-  return merged(std::move(holders));
+HolderNamer holder_namer(std::span<const Chunk* const> chunks, const HolderView& view) {
+  return [grouper = std::make_shared<Grouper>(chunks, view)](const Chunk& chunk) {
+    return grouper->name_of(chunk);
+  };
 }
 
 }  // namespace oomtape

@@ -67,13 +67,14 @@ std::vector<Gap> play_levels(const Pool& pool, const EventSource& events, std::u
   std::vector<Gap> gaps;
   Burst burst(sink);
   Time previous = start;
+  std::uint64_t number = 0;
   events(pool, [&](const Event& event) {
     if (!event.time) return;
     const bool is_gap = event.kind == Event::Kind::kGap;
     if (is_gap || burst.size() >= longest || *event.time - previous > pause) burst.end();
     if (is_gap) fill(gaps.emplace_back(Gap{previous, *event.time}), pool.timeline, sink);
     previous = *event.time;
-    burst.add({*event.time, event.in_use, event.reserved});
+    burst.add({*event.time, event.in_use, event.reserved, ++number});
   });
   burst.end();
   return gaps;

@@ -13,6 +13,7 @@ struct Level {
   Time time;
   std::optional<Bytes> in_use;
   std::optional<Bytes> reserved;
+  std::uint64_t event = 0;  // which one with a time led to it, from 1; 0 in a gap
 };
 
 // Its events were not kept, so its levels are the most of each of the pool's intervals.

@@ -63,6 +63,13 @@ std::vector<const PoolState*> states_at(const Failure& failure) {
   return states;
 }
 
+const PoolState* filled_state(const Failure& failure) {
+  for (const PoolState& state : failure.other_pools) {
+    if (state.pool.name == failure.for_region_of) return &state;
+  }
+  return failure.state ? &*failure.state : nullptr;
+}
+
 std::vector<const PoolState*> states_at_peak(const Pool& pool) {
   std::vector<const PoolState*> states;
   states.reserve(pool.regions_at_peak.size());

@@ -26,6 +26,9 @@ DriverSplit split_by_owner(std::span<const PoolState* const> states, const PoolI
 
 // Every pool of the process that is known at the failure, the failing one included.
 std::vector<const PoolState*> states_at(const Failure& failure);
+// The pool whose chunks explain the failure; null if they are not known. The driver sees only
+// regions, so where a pool asked it for one, that is the pool.
+const PoolState* filled_state(const Failure& failure);
 // The frameworks' pools within a driver's pool at its peak, with only their regions.
 std::vector<const PoolState*> states_at_peak(const Pool& pool);
 // Every pool at the end of the tape.

@@ -71,11 +71,10 @@ void add_wedges(Report& report, const PoolState& state, const HolderView& view) 
 }
 
 void add_pool_holders(Report& report, const Failure& failure, std::optional<Grouping> by) {
-  // The driver sees only regions. What fills them is in the pool that asked for another.
-  for (const PoolState& state : failure.other_pools) {
-    if (state.pool.name != failure.for_region_of) continue;
-    report.holders = holders_of(state, {}, {by, add_course(report, state)});
-    report.holders_of = pool_text(state.pool) + " at the failure";
+  if (const PoolState* state = filled_state(failure);
+      state && state->pool.name == failure.for_region_of) {
+    report.holders = holders_of(*state, {}, {by, add_course(report, *state)});
+    report.holders_of = pool_text(state->pool) + " at the failure";
     return;
   }
   const HolderView view{by, failure.state ? add_course(report, *failure.state) : std::nullopt};

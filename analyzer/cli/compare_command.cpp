@@ -8,9 +8,10 @@
 #include "analyzer/analysis/report.h"
 #include "analyzer/analysis/wording.h"
 #include "analyzer/cli/log.h"
-#include "analyzer/cli/status_line.h"
+#include "analyzer/cli/page_file.h"
 #include "analyzer/input/inputs.h"
 #include "analyzer/output/comparison_output.h"
+#include "analyzer/output/page/page.h"
 
 namespace oomtape {
 namespace {
@@ -31,6 +32,7 @@ bool compare_command(const CompareOptions& options, std::ostream& out) {
   std::error_code error;
   const bool one_input =
       !options.run_a && !options.run_b && std::filesystem::equivalent(options.a, options.b, error);
+  PageFile page(options.html, {options.a, options.b});
   StatusLine status(std::vector{options.a, options.b});
   const std::vector<Run> in_b = runs_in(options.b, options.run_b);
   const std::vector<Run> in_a = one_input ? std::vector<Run>() : runs_in(options.a, options.run_a);
@@ -38,8 +40,9 @@ bool compare_command(const CompareOptions& options, std::ostream& out) {
   const Run& a = one_input ? in_b[saturating_sub(in_b.size(), 2)] : newest_or(in_a, options.run_a);
 
   const Comparison comparison = compare(a, b);
-  status.end();
-  (options.json ? write_json_comparison : write_text_comparison)(out, comparison);
+  page.write(
+      status, [&](std::ostream& file) { write_html_comparison(file, comparison); },
+      [&] { (options.json ? write_json_comparison : write_text_comparison)(out, comparison); });
   const Bytes more = saturating_sub(comparison.b.peak, comparison.a.peak);
   if (!options.fail_above || more <= *options.fail_above) return true;
   log_error(fmt::format("B's peak is {} above A's, and --fail-above allows {}", size_text(more),

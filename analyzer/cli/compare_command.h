@@ -16,6 +16,7 @@ struct CompareOptions {
   std::optional<std::string> run_b;
   std::optional<Bytes> fail_above;
   bool json = false;
+  std::optional<std::string> html;  // as for a report
 };
 
 // False if B's peak exceeds A's by more than `fail_above`. Throws where they cannot be compared.

@@ -2,12 +2,29 @@
 
 #include <map>
 
-#include "analyzer/cli/status_line.h"
+#include "analyzer/cli/page_file.h"
 #include "analyzer/input/inputs.h"
+#include "analyzer/input/playback.h"
 #include "analyzer/output/json_report.h"
+#include "analyzer/output/page/page.h"
 #include "analyzer/output/text_report.h"
 
 namespace oomtape {
+namespace {
+
+void write_page(std::ostream& out, const Report& report, const ReportOptions& options) {
+  const std::optional<Focus> focus = focus_of(report, options.choice.by);
+  std::optional<Timeline> timeline;
+  if (focus) {
+    play_back(options.inputs, *report.verdict.run, {focus->process},
+              [&](const Process& /*wanted*/, const Process& whole, const EventSource& events) {
+                timeline = timeline_of(report, *focus, whole, events);
+              });
+  }
+  write_html_report(out, report, focus, timeline);
+}
+
+}  // namespace
 
 bool ReportOptions::set_grouping(const std::string& text) {
   static const std::map<std::string, Grouping> groupings{{"op", Grouping::kOp},
@@ -23,12 +40,14 @@ void report_command(const ReportOptions& options, std::ostream& out) {
   const auto needed = [&](std::span<const Run> runs) {
     return key_processes(runs, options.choice.failure);
   };
+  PageFile page(options.html, options.inputs);
   StatusLine status(options.inputs);
   const std::vector<Run> runs =
       read_inputs(options.inputs, {.only_run = options.choice.run, .needed = needed});
   const Report report = make_report(runs, options.choice);
-  status.end();
-  (options.json ? write_json_report : write_text_report)(out, report);
+  page.write(
+      status, [&](std::ostream& file) { write_page(file, report, options); },
+      [&] { (options.json ? write_json_report : write_text_report)(out, report); });
 }
 
 bool report_if_out_of_memory(const Run& run, std::ostream& out) {

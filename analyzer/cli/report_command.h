@@ -13,6 +13,7 @@ struct ReportOptions {
   std::vector<std::string> inputs;
   ReportChoice choice;
   bool json = false;
+  std::optional<std::string> html;  // a file to write too, or "-" to write instead
 
   // False if the text names no grouping.
   bool set_grouping(const std::string& text);

@@ -5,9 +5,9 @@
 #include <functional>
 
 #include "analyzer/analysis/compare/summary.h"
-#include "analyzer/analysis/explanation.h"
 #include "analyzer/analysis/wording.h"
 #include "analyzer/output/comparison_output.h"
+#include "analyzer/output/phrases.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/output/timeline_chart.h"
 
@@ -17,19 +17,6 @@ namespace {
 constexpr std::size_t kRows = 5;
 constexpr std::size_t kNoteRows = 4;
 constexpr std::size_t kSizesWidth = 36;
-
-void write_side(Page& page, const char* label, const Side& side) {
-  const Subject& subject = side.subject;
-  std::string text = fmt::format("{}: run {}", label, side.verdict.run->id);
-  if (side.ranks.size() > 1) {
-    text += fmt::format(", {} of {}", process_text(*subject.process), side.ranks.size());
-  }
-  if (subject.pool != nullptr || subject.failure != nullptr) {
-    text += fmt::format(", {} at {}", pool_text(side.pool),
-                        subject.failure != nullptr ? "the failure" : "its peak");
-  }
-  page.text(text + "; " + gist_of(side.verdict), 3);
-}
 
 void write_rows(Page& page, const char* label, std::vector<Difference> differences, Bytes noise,
                 bool (*belongs)(const Difference&)) {
@@ -43,7 +30,7 @@ void write_rows(Page& page, const char* label, std::vector<Difference> differenc
       rest.b += it.b;
       continue;
     }
-    const char* refused = it.refused_in_b ? " (refused)" : it.refused_in_a ? " (refused in A)" : "";
+    const char* refused = refusal_remark(it);
     page.row(fmt::format(
         "{:>10}  {:>9} -> {:<9} {}{}", change_text(it.a, it.b), size_text(it.a), size_text(it.b),
         shortened(it.name, saturating_sub(page.room(), kSizesWidth + std::strlen(refused))),
@@ -78,8 +65,8 @@ void write_text_comparison(std::ostream& out, const Comparison& comparison) {
   write_rows(page, "Pinned", comparison.pinned_differences, kMiB,
              [](const Difference&) { return true; });
   page.section("Runs");
-  write_side(page, "A", comparison.a);
-  write_side(page, "B", comparison.b);
+  page.text("A: " + side_text(comparison.a), 3);
+  page.text("B: " + side_text(comparison.b), 3);
   page.section("Notes");
   page.list(comparison.notes, kNoteRows, ", in --json");
 }

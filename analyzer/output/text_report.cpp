@@ -12,6 +12,7 @@
 #include "analyzer/analysis/wording.h"
 #include "analyzer/model/log_line.h"
 #include "analyzer/output/occupancy.h"
+#include "analyzer/output/phrases.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/output/text_lists.h"
 #include "analyzer/output/text_ranks.h"
@@ -32,51 +33,6 @@ constexpr std::size_t kRoomForAges = 60;
 constexpr std::size_t kBarCells = 60;
 constexpr std::string_view kBarLegend = "# in use  : mixed  . free";
 constexpr std::size_t kShareWidth = 16;  // of a size and a percentage
-
-std::string headline(const Report& report) {
-  const Verdict& verdict = report.verdict;
-  if (!verdict.ran_out_of_memory()) {
-    if (report.growth && report.growth->matters()) {
-      return "Warning: memory has not run out, but it grows step after step (none)";
-    }
-    return is_fully_recorded(*verdict.run) ? "Memory did not run out (none)"
-                                           : "No evidence that memory ran out (none)";
-  }
-  const bool device = verdict.cause != Cause::kHostMemory &&
-                      verdict.failure->refusal.failure->pool.memory == Memory::kDevice;
-  const char* gloss = "";
-  switch (verdict.cause) {
-    case Cause::kPinnedHost:
-      return "Out of pinned host memory (pinned_host)";
-    case Cause::kHostMemory:
-      return "Killed for host memory (host_memory)";
-    case Cause::kHeldElsewhere:
-      gloss = "something else holds it";
-      break;
-    case Cause::kOversizedRequest:
-      gloss = "one request is too large by itself";
-      break;
-    case Cause::kGrowth:
-      gloss = "it grew step after step";
-      break;
-    case Cause::kFragmentation:
-      gloss = "enough is free, but not in one piece";
-      break;
-    case Cause::kCapacity:
-      gloss = "the job needs more than there is";
-      break;
-    default:
-      gloss = "the evidence cannot say why";
-  }
-  return fmt::format("Out of {}memory: {} ({})", device ? "GPU " : "", gloss,
-                     name_of(verdict.cause));
-}
-
-Tone tone_of(const Report& report) {
-  if (report.verdict.ran_out_of_memory()) return Tone::kBad;
-  if (report.growth && report.growth->matters()) return Tone::kWarning;
-  return is_fully_recorded(*report.verdict.run) ? Tone::kGood : Tone::kStrong;
-}
 
 // With `fall_back`, a stack of nothing but noise still shows its innermost function.
 void write_stack(Page& page, const Stack& stack, std::size_t most, bool fall_back) {
@@ -165,14 +121,6 @@ void write_pool(Page& page, const Diagnosis& diagnosis) {
 
 void write_share(Page& page, Bytes bytes, Bytes whole, const std::string& name) {
   page.row(fmt::format("{:>9} {:>4}  {}", size_text(bytes), percent_text(bytes, whole), name));
-}
-
-std::string age_text(const Ages& ages, Bytes bytes) {
-  const std::pair<Bytes, const char*> parts[] = {{ages.start_up, "start-up"},
-                                                 {ages.earlier_steps, "earlier steps"},
-                                                 {ages.this_step, "this step"}};
-  const auto& [most, name] = *std::ranges::max_element(parts);
-  return most >= bytes - bytes / 5 ? name : "mixed ages";
 }
 
 // The name gives way to what follows it, as the line is at its end.
@@ -304,7 +252,7 @@ void write_notes(Page& page, const Report& report) {
 void write_text_report(std::ostream& out, const Report& report) {
   const Verdict& verdict = report.verdict;
   Page page(out);
-  page.paragraph(headline(report), tone_of(report));
+  page.paragraph(headline_of(report), tone_of(report));
   page.paragraph(report.summary + " " + joined(report.details, " "));
   if (verdict.failure && verdict.cause != Cause::kHostMemory) {
     write_request(page, verdict.failure->refusal);

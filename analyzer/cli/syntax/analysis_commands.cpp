@@ -40,6 +40,11 @@ void add_size(CLI::App& command, const char* name, std::optional<Bytes>& size, c
   command.add_option_function<std::string>(name, set, help)->option_text("SIZE");
 }
 
+void add_html(CLI::App& command, std::optional<std::string>& file) {
+  command.add_option("--html", file, "Also write a page with pictures, which opens offline")
+      ->option_text("FILE");
+}
+
 }  // namespace
 
 void add_report(CLI::App& app) {
@@ -58,11 +63,14 @@ void add_report(CLI::App& app) {
                                         "How to group holders (default: whichever says most)")
       ->option_text("op|scope|line|function");
   command.add_flag("--json", options.json, "Print JSON");
-  add_examples(command, {{"Explain the newest run that ran out of memory", "report oomtape-out"},
-                         {"Explain a job that was not recorded, from its console log",
-                          "report slurm-4242.out"},
-                         {"Join tapes and a log, and group the holders by line of Python",
-                          "report oomtape-out job.log --by line"}});
+  add_html(command, options.html);
+  add_examples(
+      command,
+      {{"Explain the newest run that ran out of memory", "report oomtape-out"},
+       {"Explain a job that was not recorded, from its console log", "report slurm-4242.out"},
+       {"Write a page to attach to a ticket", "report oomtape-out --html oom.html"},
+       {"Join tapes and a log, and group the holders by line of Python",
+        "report oomtape-out job.log --by line"}});
   command.callback([] { report_command(options, std::cout); });
 }
 
@@ -105,6 +113,7 @@ void add_compare(CLI::App& app, int& status) {
   add_size(command, "--fail-above", options.fail_above,
            "Exit with 3 if B's peak exceeds A's by more");
   command.add_flag("--json", options.json, "Print JSON");
+  add_html(command, options.html);
   add_examples(command,
                {{"The two newest runs in one directory", "compare oomtape-out oomtape-out"},
                 {"Fail a CI job whose peak has risen by more than 256 MiB",

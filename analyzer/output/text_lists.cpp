@@ -65,7 +65,7 @@ void write_other_failures(Page& page, const Report& report) {
     page.row(failure_row(*group, verdict.run->processes.size() > 1));
   }
   if (shown < groups.size())
-    page.row(fmt::format("{} more kinds, in --json", groups.size() - shown));
+    page.row(count_text(groups.size() - shown, "more kind") + ", in --json");
 }
 
 void write_runs(Page& page, const Report& report) {

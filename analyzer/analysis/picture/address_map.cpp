@@ -46,8 +46,10 @@ std::vector<Cell> pieces_of(const PoolState& state) {
 
 void absorb(Cell& crumbs, const Cell& piece) {
   crumbs.size += piece.size;
-  crumbs.chunks += piece.kind == Kind::kLive ? 1 : 0;
-  crumbs.in_use += piece.kind == Kind::kLive ? piece.size : 0;
+  if (piece.kind != Kind::kLive) return;
+  ++crumbs.chunks;
+  crumbs.in_use += piece.size;
+  if (crumbs.chunk == nullptr || piece.size > crumbs.chunk->size) crumbs.chunk = piece.chunk;
 }
 
 }  // namespace

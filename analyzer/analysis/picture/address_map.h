@@ -18,7 +18,7 @@ struct Cell {
   Kind kind = Kind::kLive;
   Address address = 0;
   Bytes size = 0;
-  const Chunk* chunk = nullptr;  // of a live one
+  const Chunk* chunk = nullptr;  // of a live one, or the largest among crumbs
   bool starts_region = false;
   // Of crumbs.
   std::uint64_t chunks = 0;

@@ -134,6 +134,9 @@ std::vector<Mark> marks_of(const Verdict& verdict, const Focus& focus) {
 Line coarse_line(const Pool& pool) {
   Line line{pool_text(pool.identity)};
   for (const Interval& it : pool.timeline) line.points.emplace_back(it.start, it.most_in_use);
+  if (pool.end && pool.end->time && !line.points.empty()) {
+    line.points.emplace_back(*pool.end->time, pool.end->in_use());
+  }
   return line;
 }
 

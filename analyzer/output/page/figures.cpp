@@ -100,12 +100,12 @@ class MapWriter {
     if (cell.starts_region) object.set("region", true);
     if (cell.kind == Cell::Kind::kCrumbs)
       object.set("chunks", cell.chunks).set("in_use", cell.in_use);
-    if (const Chunk* chunk = cell.chunk) {
+    const Chunk* chunk = cell.chunk;
+    if (chunk != nullptr) object.set("holder", holders_.number_of(focus_.holder_name(*chunk), page_name));
+    if (cell.kind == Cell::Kind::kLive) {
       const auto site_json = [&](const Site* it) { return site(*it); };
-      object.set("holder", holders_.number_of(focus_.holder_name(*chunk), page_name))
-          .set("site", sites_.number_of(&site_of(chunk->site), site_json));
+      object.set("site", sites_.number_of(&site_of(chunk->site), site_json));
       if (chunk->requested) object.set("requested", chunk->requested);
-      if (chunk->step) object.set("step", std::to_string(*chunk->step));
       if (const auto now = focus_.state->time; now && chunk->born) {
         object.set("age", duration_text(*now - *chunk->born));
       }

@@ -43,7 +43,6 @@ export interface Cell {
   holder?: number;
   site?: number;
   requested?: number;
-  step?: string;
   age?: string;
 }
 

@@ -16,8 +16,7 @@ export function sizeText(bytes) {
 
 /** @param {number} top round sizes up to this one, about `count` of them */
 export function sizeTicks(top, count = 5) {
-  const unit = 1024 ** unitOf(top);
-  return d3.ticks(0, top / unit, count).map((/** @type {number} */ tick) => tick * unit);
+  return d3.range(0, top, 2 ** Math.max(Math.round(Math.log2(top / count)), 0));
 }
 
 /** @param {number} number */

@@ -15,10 +15,7 @@ const ROW = { height: 20, pitch: 26, fewest: 10, most: 1280 };
  */
 function paintOf(map, cell, series) {
   if (cell.holder !== undefined) return holderFill(series, map.holders[cell.holder]);
-  if (cell.kind === "free") return "var(--free)";
-  if (cell.kind === "unlisted") return fillOf("unknown");
-  const percent = Math.round(25 + 75 * (cell.in_use ?? 0) / cell.size);
-  return `color-mix(in srgb, var(--fill-others) ${percent}%, var(--free))`;
+  return cell.kind === "unlisted" ? fillOf("unknown") : "var(--free)";
 }
 
 /**
@@ -31,18 +28,18 @@ function cellDetails(map, cell, series) {
   const title = {
     live: map.holders[cell.holder ?? 0],
     free: "Free",
-    crumbs: `${countText(cell.chunks ?? 0, "small chunk")}, and the holes between them`,
+    crumbs: `${countText(cell.chunks ?? 0, "small chunk")} and the holes between them`,
     unlisted: "Not listed in the log",
   }[cell.kind];
   const facts = {
     Size: `${sizeText(cell.size)} (${numberText(cell.size)} bytes)`,
     "In use": cell.in_use !== undefined && sizeText(cell.in_use),
+    "Largest is": cell.kind === "crumbs" && cell.holder !== undefined && map.holders[cell.holder],
     Requested: cell.requested && cell.requested !== cell.size &&
       `${numberText(cell.requested)} bytes`,
     Op: site?.op,
     Shape: site?.tensor,
     Age: cell.age,
-    "Step id": cell.step,
     Address: cell.address,
   };
   const rows = Object.entries(facts).flatMap(([name, text]) =>
@@ -104,13 +101,20 @@ export function mapSection(report, map, series) {
     const scale = rows * width / total;
     pathOf = (index) => outline(starts[index] * scale, starts[index + 1] * scale, width);
     const g = svg.attr("height", rows * ROW.pitch).append("g").attr("transform", "translate(2,0)");
+    // One path for all the cells that look alike, as there are thousands.
+    /** @type {Map<string, D3>} */
+    const looks = new Map();
     cells.forEach((cell, i) => {
-      g.append("path").attr("class", `cell ${cell.kind}${cell.size * scale < 4 ? " thin" : ""}`)
-        .attr("d", pathOf(i)).style("fill", paintOf(map, cell, series)).on(
-          "click",
-          () => select(i),
-        );
+      const sparse = cell.kind === "crumbs" && (cell.in_use ?? 0) < 0.9 * cell.size;
+      const style = `cell ${cell.kind} ${cell.size * scale < 4 ? "thin" : ""} ${sparse ? "sparse" : ""}`;
+      const paint = paintOf(map, cell, series);
+      const look = looks.get(style + paint) ?? { style, paint, path: "" };
+      look.path += pathOf(i);
+      looks.set(style + paint, look);
     });
+    for (const { style, paint, path } of looks.values()) {
+      g.append("path").attr("class", style).style("fill", paint).attr("d", path);
+    }
     const edges = starts.filter((_, i) => cells[i]?.region).map((start) => {
       const row = Math.floor(start * scale / width + 1e-9);
       return `M${start * scale - row * width},${row * ROW.pitch}v${ROW.pitch}`;
@@ -121,6 +125,12 @@ export function mapSection(report, map, series) {
     select(selected);
   });
   figure.element.classList.add("scrolls");
+  figure.svg.node().addEventListener("click", (/** @type {MouseEvent} */ event) => {
+    const box = figure.svg.node().getBoundingClientRect();
+    const row = Math.floor((event.clientY - box.top) / ROW.pitch);
+    const along = Math.min(Math.max((event.clientX - box.left - 2) / (box.width - 4), 0), 0.9999);
+    select(d3.bisectRight(starts, (row + along) * total / rows) - 1);
+  });
 
   /** @param {number} index */
   function select(index) {
@@ -156,7 +166,7 @@ export function mapSection(report, map, series) {
 
   const { request } = report;
   const layout = map.regions > 0
-    ? `${sizeText(total)} in ${countText(map.regions, "region")}, each starting at a tall bar.`
+    ? `${sizeText(total)} in ${countText(map.regions, "region")}${map.regions > 1 ? ", each starting at a tall bar" : ""}.`
     : `${sizeText(total)}, with the chunks put end to end.`;
   return section(
     "map",

@@ -4,7 +4,7 @@ import { sizeText, sizeTicks } from "./format.js";
 /** @import { Limit } from "./data.d.ts" */
 
 const COLUMN = 2; // pixels, so that a peak of one event can be seen
-const MARGIN = { left: 64, right: 8, bottom: 24, between: 30 };
+const MARGIN = { left: 64, right: 8, bottom: 24, between: 40 };
 
 /** @typedef {{ from: number, to: number, row: number[] }} Column in pixels */
 /** @typedef {{ g: D3, x: D3, y: D3, width: number, height: number, top: number }} Canvas */
@@ -78,10 +78,10 @@ export function drawLine({ g, y }, columns, size = 1) {
  */
 export function drawLimit({ g, y, width, top }, limit, indent = 0) {
   const text = `${limit.name} ${sizeText(limit.bytes)}`;
-  const inside = limit.bytes <= top;
-  if (inside) g.append("path").attr("class", "limit").attr("d", `M0,${y(limit.bytes)}h${width}`);
-  g.append("text").attr("class", "label").attr("x", 4 + indent)
-    .attr("y", inside ? y(limit.bytes) - 4 : 10).text(inside ? text : `↑ ${text}`);
+  const label = g.append("text").attr("class", "label");
+  if (limit.bytes > top) return label.attr("x", 70 + indent).attr("y", -8).text(`↑ ${text}`);
+  g.append("path").attr("class", "limit").attr("d", `M0,${y(limit.bytes)}h${width}`);
+  return label.attr("x", 4 + indent).attr("y", y(limit.bytes) - 4).text(text);
 }
 
 /**
@@ -120,7 +120,7 @@ export function plot({ label, end, finest, centre, panels, ticks, point, views =
     for (const panel of panels) {
       const g = inner.append("g").attr("transform", `translate(0,${offset += MARGIN.between})`);
       const y = d3.scaleLinear().domain([0, panel.top]).range([panel.height, 0]).clamp(true);
-      const values = sizeTicks(panel.top, panel.height / 55);
+      const values = sizeTicks(panel.top, Math.max(panel.height / 55, 2));
       g.append("g").attr("class", "axis grid")
         .call(
           d3.axisLeft(y).tickValues(values).tickFormat(sizeText).tickSize(-width).tickPadding(8),

@@ -36,8 +36,9 @@ function rankChart(rank, end, top) {
 /** @param {{ count: number, shown: Rank[] }} ranks */
 export function ranksSection({ count, shown }) {
   const drawn = shown.filter((rank) => rank.points.length > 0);
-  const ends = drawn.map((it) => Math.max(it.end ?? 0, it.points[it.points.length - 1][0]));
-  const end = Math.max(...ends, 0.001) * 1.02;
+  // Ranks that wait for a dead one would otherwise take up the whole width.
+  const ends = drawn.map((it) => Math.max(it.failed_at ?? 0, it.points[it.points.length - 1][0]));
+  const end = Math.max(...ends, 0.001) * 1.05;
   const top = topFor(Math.max(...drawn.map((it) => it.peak ?? 0)), drawn.map((it) => it.limit));
   const cards = shown.map((rank) =>
     el(

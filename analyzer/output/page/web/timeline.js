@@ -99,7 +99,7 @@ function poolPanel({ request }, timeline) {
           "line",
         );
       }
-      limits.forEach((limit, i) => drawLimit(canvas, limit, 130 * i));
+      limits.forEach((limit, i) => drawLimit(canvas, limit, 170 * i));
       drawMarks(canvas, timeline);
       if (request?.bytes && demand && instant !== null) {
         drawRequest(canvas, instant, demand - request.bytes, request.bytes);
@@ -153,6 +153,7 @@ function legendAt({ levels, bands, end, gaps, reserves, strips }, time, x) {
   const rows = names.map((name, i) =>
     legendRow(swatch(fillOf(i < bands.length ? i : "others")), name, level?.[FIRST_BAND + i])
   );
+  if (!levels.some((it) => it[FIRST_BAND + bands.length] > 0)) rows.pop();
   if (gaps.length > 0) {
     const unknown = level && Math.max(level[IN_USE] - sumOfBands(level, names.length), 0);
     rows.push(legendRow(swatch(fillOf("unknown")), "holder no longer known", unknown));
@@ -167,7 +168,7 @@ function legendAt({ levels, bands, end, gaps, reserves, strips }, time, x) {
   );
   const when = timeText(time, (x.domain()[1] - x.domain()[0]) / 4);
   return [
-    el("p", `At ${when}: `, el("strong", `${sizeText(level?.[IN_USE] ?? 0)} in use`)),
+    el("p", `Around ${when}, up to `, el("strong", `${sizeText(level?.[IN_USE] ?? 0)} in use`)),
     el("ul", ...rows),
     el("ul", ...beneath),
   ];
@@ -183,7 +184,7 @@ function lastSteps({ marks, instant }) {
   if (instant === null || steps.length < 2) return {};
   const from = (steps.at(-3) ?? steps[0]).time;
   const to = Math.max(instant, 2 * steps[steps.length - 1].time - steps[steps.length - 2].time);
-  return { "Steps up to it": [from - (to - from) / 20, to + (to - from) / 20] };
+  return { "Last steps": [from - (to - from) / 20, to + (to - from) / 20] };
 }
 
 /**

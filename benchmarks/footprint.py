@@ -70,7 +70,9 @@ def billion_events(folder: Path) -> None:
 
 def main() -> None:
     tools = "oomtape", "heaptrack", "memray"
-    header(*WORKLOAD_COLUMNS, *(f"{what}, {tool}" for what in ("bytes", "memory") for tool in tools))
+    header(
+        *WORKLOAD_COLUMNS, *(f"{what}, {tool}" for what in ("bytes", "memory") for tool in tools)
+    )
     for workload in (UNIFORM[0], UNIFORM[2], UNIFORM[-1], *MIXED):
         with tempfile.TemporaryDirectory() as folder:
             beside_peers(workload, Path(folder))

@@ -33,7 +33,9 @@ def compare(name: str, command: list[str], turns: int, peers: list[list[str] | N
     added, error = median_and_error([a - b for a, b in zip(preloaded, plain, strict=True)])
     ours = f"{added:+.2f} ms ± {error:.2f}" if usual < 100 else percent_more(preloaded, plain)
     theirs = (
-        f"{min(milliseconds(peer) for _ in range(1 + turns // 100)) - usual:+,.0f} ms" if peer else ""
+        f"{min(milliseconds(peer) for _ in range(1 + turns // 100)) - usual:+,.0f} ms"
+        if peer
+        else ""
         for peer in peers
     )
     row(name, f"{usual:,.1f} ms", ours, *theirs)

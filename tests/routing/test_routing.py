@@ -103,5 +103,13 @@ def test_without_a_driver_an_exported_wrapper_gives_the_drivers_error(tmp_path):
 
 def test_the_shim_needs_only_glibc_and_exports_only_hooks():
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", SHIM).stdout)
-    assert set(needed) <= {"libc", "libdl", "libpthread", "librt", "libm", "ld-linux-x86-64", "ld-linux-aarch64"}
+    assert set(needed) <= {
+        "libc",
+        "libdl",
+        "libpthread",
+        "librt",
+        "libm",
+        "ld-linux-x86-64",
+        "ld-linux-aarch64",
+    }
     assert [name for name in exports(SHIM) if re.search("oomtape|protozero|^_ZN?K?St", name)] == []

@@ -101,7 +101,8 @@ class MapWriter {
     if (cell.kind == Cell::Kind::kCrumbs)
       object.set("chunks", cell.chunks).set("in_use", cell.in_use);
     const Chunk* chunk = cell.chunk;
-    if (chunk != nullptr) object.set("holder", holders_.number_of(focus_.holder_name(*chunk), page_name));
+    if (chunk != nullptr)
+      object.set("holder", holders_.number_of(focus_.holder_name(*chunk), page_name));
     if (cell.kind == Cell::Kind::kLive) {
       const auto site_json = [&](const Site* it) { return site(*it); };
       object.set("site", sites_.number_of(&site_of(chunk->site), site_json));

@@ -34,7 +34,8 @@ void share_or_start_dump(ProcessLog& writer, Refusal& refusal) {
 
 void request_refused(Transcript& log, const Match& match) {
   static const Pattern precise_time(R"(\d\d:\d\d:\d+\.\d{6})");
-  static const Pattern by_op(R"(requested by op ?([\w/.:;-]*))");
+  // The name ends its line, unless pasting has joined the message's next sentence to it.
+  static const Pattern by_op(R"(requested by op ??(|\S.*?)\s*(?:$|\b(?:Current|If)(?: |$)))");
   const std::string_view rest = match.view(4);
   Refusal mention{.failure = {.pool = identify_bfc_pool(match.text(1)), .requested = match.size(2)},
                   .by_allocator = true};

@@ -106,7 +106,9 @@ export function mapSection(report, map, series) {
     const looks = new Map();
     cells.forEach((cell, i) => {
       const sparse = cell.kind === "crumbs" && (cell.in_use ?? 0) < 0.9 * cell.size;
-      const style = `cell ${cell.kind} ${cell.size * scale < 4 ? "thin" : ""} ${sparse ? "sparse" : ""}`;
+      const style = `cell ${cell.kind} ${cell.size * scale < 4 ? "thin" : ""} ${
+        sparse ? "sparse" : ""
+      }`;
       const paint = paintOf(map, cell, series);
       const look = looks.get(style + paint) ?? { style, paint, path: "" };
       look.path += pathOf(i);
@@ -166,7 +168,9 @@ export function mapSection(report, map, series) {
 
   const { request } = report;
   const layout = map.regions > 0
-    ? `${sizeText(total)} in ${countText(map.regions, "region")}${map.regions > 1 ? ", each starting at a tall bar" : ""}.`
+    ? `${sizeText(total)} in ${countText(map.regions, "region")}${
+      map.regions > 1 ? ", each starting at a tall bar" : ""
+    }.`
     : `${sizeText(total)}, with the chunks put end to end.`;
   return section(
     "map",

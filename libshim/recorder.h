@@ -69,9 +69,7 @@ class PerTape {
   [[gnu::noinline]] State* make(Recorder& recorder, Owned* owned) {
     auto* fresh = make_lasting<Owned>(recorder);
     if (fresh == nullptr) return nullptr;
-    if (owned_.compare_exchange_strong(owned, fresh)) return &fresh->state;
-    unmap_array(fresh, 1);
-    return &owned->state;
+    return owned_.compare_exchange_strong(owned, fresh) ? &fresh->state : &owned->state;
   }
 
   std::atomic<Owned*> owned_ = nullptr;

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "libshim/base/hash.h"
+
 namespace oomtape::shim {
 
 // A 64-bit sum of products. No term waits for another, and the keys make their order count.
@@ -12,8 +14,7 @@ class Fingerprint {
   [[gnu::always_inline]] void add(std::uint64_t first, std::uint64_t second) {
     first_key_ += 0x9e37'79b9'7f4a'7c15;
     second_key_ += 0xc2b2'ae3d'27d4'eb4f;
-    const __uint128_t product = __uint128_t{first ^ first_key_} * (second ^ second_key_);
-    sum_ += static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+    sum_ += fold_product(first ^ first_key_, second ^ second_key_);
   }
 
   // Loads overlap, so the size is not implied: add it separately.

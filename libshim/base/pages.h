@@ -27,10 +27,14 @@ void unmap_array(T* array, std::size_t count) {
   if (array != nullptr) munmap(array, count * sizeof(T));
 }
 
+// Zeroed room that is never given back, or null. Small objects share pages, because an event visits
+// a dozen of them, and a page that the job has pushed out of the TLB costs more than the visit.
+void* lasting_room(std::size_t size, std::size_t alignment);
+
 // An object that is never destroyed, because the job's threads may use it while the job exits.
 template <class T, class... Args>
 T* make_lasting(Args&&... args) {
-  T* place = map_array<T>(1);
+  void* place = lasting_room(sizeof(T), alignof(T));
   return place != nullptr ? new (place) T(std::forward<Args>(args)...) : nullptr;
 }
 

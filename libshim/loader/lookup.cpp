@@ -99,7 +99,7 @@ void* library_defining(const char* symbol, const void* user) {
 const Originals::Set& Originals::resolve(std::size_t symbol, const void* user) {
   const KeepErrno keep;
   void* library = library_defining(symbols_[symbol], user);
-  Set* set = library != nullptr ? map_array<Set>(1) : nullptr;
+  Set* set = library != nullptr ? make_lasting<Set>() : nullptr;
   if (set == nullptr) {
     say("undefined symbol: %s", symbols_[symbol]);  // and end as the loader would have
     _exit(127);

@@ -31,21 +31,25 @@ WalkMemo::WalkMemo() : slots_(map_array<Slot>(kMostSlots)) {}
 inline std::uint64_t WalkMemo::read_run(std::uint64_t fingerprint, Next run,
                                         std::uintptr_t base) const {
   const Slot* slots = slots_ + run.index();
-  std::uint64_t sum = 0;
-  if (!run.has_pointers()) {
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < run.length(); ++i) {
-      sum += kFactors[i] * *reinterpret_cast<const std::uintptr_t*>(base + slots[i]);
-    }
-  } else {
-    // Pointers count from the base, so that threads share what they learn.
+  const std::size_t length = run.length();
+  const auto add_up = [length](const auto& word) {
+    std::uint64_t even = length % 2 * kFactors[length - 1] * word(length - 1);
+    std::uint64_t odd = 0;
 #pragma GCC unroll 2
-    for (std::size_t i = 0; i < run.length(); ++i) {
-      const std::uintptr_t is_pointer = slots[i] & kHoldsPointer;
-      sum += kFactors[i] * (*reinterpret_cast<const std::uintptr_t*>(base + slots[i] - is_pointer) -
-                            (base & -is_pointer));
+    for (std::size_t i = 1; i < length; i += 2) {
+      even += kFactors[i - 1] * word(i - 1);
+      odd += kFactors[i] * word(i);
     }
-  }
+    return even + odd;
+  };
+  const auto at = [base](Slot slot) { return *reinterpret_cast<const std::uintptr_t*>(base + slot); };
+  // Pointers count from the base, so that threads share what they learn.
+  const auto relative = [&](std::size_t i) {
+    const Slot is_pointer = slots[i] & kHoldsPointer;
+    return at(slots[i] - is_pointer) - is_pointer * base;
+  };
+  const std::uint64_t sum =
+      run.has_pointers() ? add_up(relative) : add_up([&](std::size_t i) { return at(slots[i]); });
   return mix(sum, fingerprint + run.bits);
 }
 

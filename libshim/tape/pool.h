@@ -83,7 +83,7 @@ class Pool {
   [[nodiscard]] std::uint32_t segment_blocks() const;
 
   // Each event writes to these, so they are packed into few cache lines.
-  alignas(2 * kCacheLine) Mutex mutex_;
+  alignas(kCacheLine) Mutex mutex_;
   std::uint64_t time_ = 0;
   std::atomic<std::uint64_t> in_use_ = 0;
   std::uint64_t allocations_ = 0;

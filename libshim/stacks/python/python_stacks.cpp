@@ -100,6 +100,7 @@ class PythonStacks::Reader {
         trail.end_call();
       } else if (field(frame.code().address, L.object_type) == interpreter_.code_type) {
         trail.add(frame.address, frame.is_entry());
+        cache_.prepare(frame);
       }
       frame = frame.previous();
     }

@@ -22,6 +22,7 @@ class Fingerprint {
     const char* begin = bytes.data();
     const char* end = begin + bytes.size();
     if (bytes.size() >= 16) {
+#pragma GCC unroll 2
       for (const char* at = begin; at < end - 16; at += 16) add(load(at), load(at + 8));
       add(load(end - 16), load(end - 8));
     } else if (bytes.size() >= 8) {

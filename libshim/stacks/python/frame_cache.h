@@ -28,13 +28,12 @@ class FrameCache {
 
   // Starts to fetch what `identify` will read, so that a stack's frames wait for memory together.
   template <PythonLayout L>
-  void prepare(PythonFrame<L> frame) {
-    const auto fetch = [](PythonObject object) { __builtin_prefetch(reinterpret_cast<void*>(object)); };
+  [[gnu::always_inline]] void prepare(PythonFrame<L> frame) {
     const PythonCode<L> code = frame.code();
     __builtin_prefetch(&set_at(place_of(frame)));
-    fetch(code.file().address + L.text_hash);
-    fetch(code.name().address + L.text_hash);
-    fetch(code.line_table().address + L.bytes_hash);
+    __builtin_prefetch(reinterpret_cast<void*>(code.file().address + L.text_hash));
+    __builtin_prefetch(reinterpret_cast<void*>(code.name().address + L.text_hash));
+    __builtin_prefetch(reinterpret_cast<void*>(code.line_table().address + L.bytes_hash));
   }
 
   // 0 if the catalog is full. The frame is the calling thread's, and runs a code object.

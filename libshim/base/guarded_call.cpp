@@ -23,12 +23,23 @@ extern "C" [[gnu::used]] _Unwind_Reason_Code oomtape_unwinding(int /*version*/,
   return _URC_CONTINUE_UNWIND;
 }
 
-[[gnu::noinline]] void guarded_call(FunctionRef<void()> call, FunctionRef<void()> undo) {
+template <class Result>
+[[gnu::noinline]] Result guarded_call(FunctionRef<Result()> call, FunctionRef<void()> undo) {
   asm(".cfi_personality 0x1b, oomtape_unwinding");  // 0x1b: a 4-byte offset from here
   const Guard guard{undo, innermost};
   innermost = &guard;
-  call();
-  innermost = guard.outer;
+  if constexpr (std::is_void_v<Result>) {
+    call();
+    innermost = guard.outer;
+  } else {
+    const Result result = call();
+    innermost = guard.outer;
+    return result;
+  }
 }
+
+template void guarded_call<void>(FunctionRef<void()>, FunctionRef<void()>);
+template int guarded_call<int>(FunctionRef<int()>, FunctionRef<void()>);
+template void* guarded_call<void*>(FunctionRef<void*()>, FunctionRef<void()>);
 
 }  // namespace oomtape::shim

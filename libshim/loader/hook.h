@@ -28,11 +28,16 @@ struct Arguments {
     return std::apply([&](auto... word) { return machine::call(function, result, word...); },
                       words);
   }
+  // For a function of at most six words. They are all in registers, so the call can be a jump.
+  Word pass_six_to(void* function) const {
+    return machine::call(function, result, words[0], words[1], words[2], words[3], words[4], words[5]);
+  }
 };
 
 }  // namespace oomtape::shim
 
-// Defines `function`, exported as `symbol`. Its body follows, and has OOMTAPE_ARGUMENTS.
+// Defines `function`, exported as `symbol`. Its body follows, and has OOMTAPE_ARGUMENTS. All
+// that it calls is inlined, so mark what is rare as noinline.
 #define OOMTAPE_HOOK(function, symbol)                                                         \
   OOMTAPE_HOOK_ENTRY(function, symbol, Word a, Word b, Word c, Word d, Word e, Word f, Word g, \
                      Word h, Word i, machine::ResultPlace result)

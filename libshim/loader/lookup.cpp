@@ -96,7 +96,7 @@ void* library_defining(const char* symbol, const void* user) {
   return definition != nullptr ? library_at(definition) : nullptr;
 }
 
-const Originals::Set& Originals::resolve(std::size_t symbol, const void* user) {
+[[gnu::noinline]] const Originals::Set& Originals::resolve(std::size_t symbol, const void* user) {
   const KeepErrno keep;
   void* library = library_defining(symbols_[symbol], user);
   Set* set = library != nullptr ? make_lasting<Set>() : nullptr;

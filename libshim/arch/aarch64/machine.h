@@ -19,7 +19,7 @@
 #define OOMTAPE_HOOK_ENTRY(function, symbol, ...)                                              \
   asm(".pushsection .text\n.balign 4\n.globl " symbol "\n.type " symbol ", %function\n" symbol \
       ":\n.cfi_startproc\nfmov d0, x8\nb " #function "\n.cfi_endproc\n.popsection");           \
-  extern "C" [[gnu::used]] Word function(__VA_ARGS__)
+  extern "C" [[gnu::used, gnu::flatten]] Word function(__VA_ARGS__)
 
 extern "C" void oomtape_call_with_x8();
 

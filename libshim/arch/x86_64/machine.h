@@ -18,7 +18,7 @@
 // Starts the definition of a hook that is exported as `symbol`. See loader/hook.h.
 #define OOMTAPE_HOOK_ENTRY(function, symbol, ...)        \
   OOMTAPE_EXPORT Word function(__VA_ARGS__) asm(symbol); \
-  Word function(__VA_ARGS__)
+  [[gnu::flatten]] Word function(__VA_ARGS__)
 
 namespace oomtape::shim::machine {
 

@@ -11,6 +11,12 @@ std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uint
 
 // A request in progress.
 struct Work : FrameworkRequest {
+  Work(Recorder& owner, BfcPool& pools, const BfcRequest& asked, const SiteParts& parts, const Step& step)
+      : recorder(owner), state(pools), request(asked) {
+    pool = state.pool;
+    origin = recorder.origin(request.caller, parts, step);
+  }
+
   Recorder& recorder;
   BfcPool& state;
   const BfcRequest& request;
@@ -89,21 +95,16 @@ void record_chunk(Work& work, Pool::Held& held, const void* address) {
   if (address == nullptr) describe_device(work);
 }
 
-// Forwards a call while holding the pool.
-void forward_holding(Pool::Held& held, KeepErrno& keep, FunctionRef<void()> forward) {
-  guarded_call([&] { keep.around(forward); }, [&] { held.abandon(); });
-}
-
 }  // namespace
 
-void bfc_construct(const void* allocator, const BfcSettings& settings,
+[[gnu::noinline]] void bfc_construct(const void* allocator, const BfcSettings& settings,
                    FunctionRef<void()> forward) {
   KeepErrno keep;
   BfcAllocator::add(allocator, settings, /*seen_from_start=*/true);
   keep.around(forward);
 }
 
-void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
+[[gnu::noinline]] void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   if (BfcAllocator* known = BfcAllocator::find(allocator)) {
     const KeepErrno keep;
     Recorder* recorder = Recorder::enter_if_started();
@@ -115,7 +116,7 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   forward();
 }
 
-[[gnu::flatten]] void* bfc_allocate(const BfcRequest& request, FunctionRef<void*()> forward) {
+void* bfc_allocate(const BfcRequest& request, FunctionRef<void*()> forward) {
   // The overloads of AllocateRaw call one another. Nothing is returned for a size of 0.
   const bool nested =
       current_work != nullptr && current_work->request.allocator == request.allocator;
@@ -124,7 +125,6 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
 
   KeepErrno keep;
   void* address = nullptr;
-  const auto call = [&] { keep.around([&] { address = forward(); }); };
   BfcAllocator* allocator = BfcAllocator::find(request.allocator);
   if (allocator == nullptr) {
     request.describe([&](const BfcSettings& settings) {
@@ -135,21 +135,20 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
       allocator != nullptr ? allocator->use(*recorder, request.options_checked) : nullptr;
   if (state == nullptr) {
     recorder->tape.ring.count(layout::kLostEvents);
-    call();
+    keep.around([&] { address = forward(); });
     return address;
   }
 
   SiteParts parts;
   Step step;
   request.annotate(*recorder, parts, step);
-  Work work{
-      {state->pool, recorder->origin(request.caller, parts, step)}, *recorder, *state, request};
+  Work work(*recorder, *state, request, parts, step);
   const auto leave = [outer_work = current_work, outer_request = this_thread.request] {
     current_work = outer_work;
     this_thread.request = outer_request;
   };
   this_thread.request = current_work = &work;
-  guarded_call(call, leave);
+  keep.around([&] { address = guarded_call(forward, leave); });
   leave();
 
   if (work.attempts == 0) record_without_attempts(work, address);
@@ -163,7 +162,7 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   return address;
 }
 
-[[gnu::flatten]] void* bfc_attempt(const void* allocator, bool last, FunctionRef<void*()> forward) {
+void* bfc_attempt(const void* allocator, bool last, FunctionRef<void*()> forward) {
   Work* work = current_work;
   if (work == nullptr || work->request.allocator != allocator || work->held != nullptr) {
     return forward();
@@ -175,7 +174,7 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   {
     Pool::Held held(*work->pool);
     work->held = &held;
-    forward_holding(held, keep, [&] { address = forward(); });
+    keep.around([&] { address = guarded_call(forward, [&] { held.abandon(); }); });
     work->held = nullptr;
     if (address != nullptr) {
       record_chunk(*work, held, address);
@@ -189,7 +188,7 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   return address;
 }
 
-[[gnu::flatten]] void bfc_free(const void* allocator, const void* address,
+void bfc_free(const void* allocator, const void* address,
                                FunctionRef<void()> forward) {
   Recorder* recorder = address != nullptr ? Recorder::enter_if_started() : nullptr;
   BfcAllocator* known = recorder != nullptr ? BfcAllocator::find(allocator) : nullptr;
@@ -198,10 +197,10 @@ void bfc_destroy(const void* allocator, FunctionRef<void()> forward) {
   KeepErrno keep;
   Pool::Held held(*pool);
   held.free(as_number(address), wire::KIND_PLAIN, {this_thread.id});
-  forward_holding(held, keep, forward);
+  keep.around([&] { guarded_call(forward, [&] { held.abandon(); }); });
 }
 
-void bfc_add_region(const void* address, std::uint64_t size) {
+[[gnu::noinline]] void bfc_add_region(const void* address, std::uint64_t size) {
   Work* work = current_work;
   if (work == nullptr || address == nullptr) return;
   const KeepErrno keep;
@@ -210,14 +209,14 @@ void bfc_add_region(const void* address, std::uint64_t size) {
       [&](Pool::Held& held) { held.add_region(as_number(address), size, work->origin); });
 }
 
-void bfc_remove_region(const void* address) {
+[[gnu::noinline]] void bfc_remove_region(const void* address) {
   Work* work = current_work;
   if (work == nullptr) return;
   const KeepErrno keep;
   work->with_pool([&](Pool::Held& held) { held.remove_region(as_number(address), work->origin); });
 }
 
-void bfc_regions_coalesce() {
+[[gnu::noinline]] void bfc_regions_coalesce() {
   Work* work = current_work;
   if (work == nullptr || work->state.coalesces.exchange(true)) return;
   const KeepErrno keep;
@@ -225,7 +224,7 @@ void bfc_regions_coalesce() {
   work->recorder.tape.pools.amend(*work->pool, fields.number(wire::Pool::coalesces, 1));
 }
 
-void bfc_annotate_refusal(FunctionRef<void(Recorder&, SiteParts&, Step&)> annotate) {
+[[gnu::noinline]] void bfc_annotate_refusal(FunctionRef<void(Recorder&, SiteParts&, Step&)> annotate) {
   Work* work = current_work;
   if (work == nullptr || work->held != nullptr || work->attempts != 1) return;
   const KeepErrno keep;

@@ -24,7 +24,7 @@ struct BfcSettings {
 struct BfcRequest {
   const void* allocator = nullptr;
   std::uint64_t size = 0;
-  Caller caller;
+  const Caller& caller;
   // Unknown where the attributes cannot be read: a request that BFC gives up on at once, and
   // without a dump, was then dispensable.
   std::optional<bool> dispensable;

@@ -1,5 +1,4 @@
 // The shim's exports of the driver's functions: one wrapper, and a row of the table for each.
-#include "libshim/base/guarded_call.h"
 #include "libshim/loader/lookup.h"
 #include "libshim/probes/driver/actions.h"
 #include "libshim/recorder.h"
@@ -41,15 +40,7 @@ cu::Result intercept(Entry entry, const Caller& caller, const Invoke& invoke,
     return invoke(driver->own(entry) != nullptr ? driver->own(entry) : target);
 
   KeepErrno keep;
-  const auto forward = [&] {
-    cu::Result result = cu::kSuccess;
-    const auto leave = [] { this_thread.in_driver = false; };
-    this_thread.in_driver = true;
-    guarded_call([&] { keep.around([&] { result = invoke(target); }); }, leave);
-    leave();
-    return result;
-  };
-  return action({entry, *driver, caller, forward});
+  return action({entry, *driver, caller, [&] { return invoke(target); }, keep});
 }
 
 }  // namespace

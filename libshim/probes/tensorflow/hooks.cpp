@@ -51,6 +51,10 @@ struct Method {
   void* forward(const Originals::Set& library) const {
     return reinterpret_cast<void*>(words.pass_to(library.functions[symbol]));
   }
+  // For at most five parameters.
+  void* forward_short(const Originals::Set& library) const {
+    return reinterpret_cast<void*>(words.pass_six_to(library.functions[symbol]));
+  }
 };
 
 void* construct_as(const Method& method, std::size_t name_index, bool grows) {
@@ -105,14 +109,14 @@ void* allocate(const Method& method) {
          return allocated_size != nullptr ? allocated_size(method.self(), chunk) : size;
        },
        /*options_checked=*/!tsl || release->checked()},
-      [&] { return method.forward(library); });
+      [&] { return method.forward_short(library); });
 }
 
 // (alignment, size, dump_log_on_failure, ...)
 void* attempt(const Method& method) {
   const Originals::Set& library = method.library();
   void* address =
-      bfc_attempt(method.self(), method.flag(2), [&] { return method.forward(library); });
+      bfc_attempt(method.self(), method.flag(2), [&] { return method.forward_short(library); });
   if (address == nullptr) {
     bfc_annotate_refusal([](Recorder& recorder, SiteParts& parts, Step& step) {
       describe_purpose(recorder, parts, step, /*refused=*/true);
@@ -123,7 +127,7 @@ void* attempt(const Method& method) {
 
 void* deallocate(const Method& method) {
   const Originals::Set& library = method.library();
-  bfc_free(method.self(), method.pointer<void>(0), [&] { method.forward(library); });
+  bfc_free(method.self(), method.pointer<void>(0), [&] { method.forward_short(library); });
   return nullptr;
 }
 
@@ -149,8 +153,7 @@ template <class Value>
 void* forward_with(const Method& method, const Originals::Set& library, const Value*& variable,
                    const Value* value) {
   const auto restore = [&variable, outer = std::exchange(variable, value)] { variable = outer; };
-  void* result = nullptr;
-  guarded_call([&] { result = method.forward(library); }, restore);
+  void* result = guarded_call<void*>([&] { return method.forward(library); }, restore);
   restore();
   return result;
 }

@@ -115,7 +115,7 @@ const Release* Release::get() {
   return found.compare_exchange_strong(release, fresh) ? fresh : release;
 }
 
-void Release::find() {
+[[gnu::noinline]] void Release::find() {
   for (std::size_t i = 0; i < kLibraries.size(); ++i) {
     const auto module = find_module(
         [&](const LoadedModule& one) { return std::strstr(one.name, kLibraries[i]) != nullptr; });

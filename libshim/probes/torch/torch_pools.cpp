@@ -182,7 +182,7 @@ void torch_free(int device, std::uint64_t address) {
   }
 }
 
-void torch_refuse(const TorchReport& report) {
+[[gnu::noinline]] void torch_refuse(const TorchReport& report) {
   TorchPools* torch = pools_of(Recorder::enter());
   Pool* pool = pool_of(torch, report.device);
   if (pool == nullptr) return;
@@ -201,7 +201,7 @@ void torch_refuse(const TorchReport& report) {
   if (!from_driver) raising.limit_at_most = report.reserved + segment - 1;
 }
 
-void torch_raise(const Caller& caller, std::string_view message) {
+[[gnu::noinline]] void torch_raise(const Caller& caller, std::string_view message) {
   const std::optional<TorchError> error = read_torch_error(message);
   // Other libraries may quote such a message in an error of their own.
   TorchPools* torch =

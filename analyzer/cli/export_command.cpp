@@ -43,6 +43,11 @@ Verdict verdict_on(const Run& run, const ExportOptions& options) {
   return decisive != nullptr ? judge(run, decisive->number) : verdict;
 }
 
+bool lists_memory(const Verdict& verdict) {
+  const Failure* failure = verdict.failure ? verdict.failure->refusal.failure : nullptr;
+  return failure != nullptr && (failure->figures.in_use || !holders_at(*failure).empty());
+}
+
 // How much of the run its events show.
 struct Coverage {
   std::uint64_t events = 0;
@@ -107,6 +112,9 @@ void export_command(const ExportOptions& options) {
   };
   const std::set<std::string> losses = play_back(options.inputs, run, chosen, add);
   std::vector<std::string> notes = notes_on(run, coverage);
+  if (options.format == "pprof" && !is_recorded(run) && !lists_memory(verdict)) {
+    notes.emplace_back("This log does not say what a pool held, so the profile is empty.");
+  }
   notes.insert(notes.end(), losses.begin(), losses.end());
   exporter->finish(notes);
   const Bytes size = file.finish();

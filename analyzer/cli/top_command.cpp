@@ -126,7 +126,7 @@ class LiveView {
                  ? fmt::format("up, down: choose a process   every {}", duration_text(pause_))
                  : "for the verdict: oomtape report " + shell_word(overview_->directory);
     }
-    FullScreen::draw(text.str(), screen.rows - 1, shortened("q: quit   " + hint, screen.columns));
+    FullScreen::draw(text.str(), screen.rows - 1, printable("q: quit   " + hint));
   }
 
   JobWatch& watch_;

@@ -1,11 +1,11 @@
 """`oomtape doctor`, on machines that are well and unwell."""
 
-import ctypes.util
 import json
 import resource
 import shlex
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,11 +49,19 @@ def test_on_a_sound_machine_it_names_a_shim_that_records_and_leaves_nothing(tmp_
     assert report(tmp_path)["processes"]
 
 
-@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
 def test_without_a_driver_it_says_where_to_run_it(tmp_path):
+    if execute(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')").returncode == 0:
+        pytest.skip("this machine has a driver")
     found = Findings(tmp_path, *NO_PYTHON)
     assert found.answer["works"] is False and "--gpus all" in found["driver"]
     assert found["hooks"].startswith("skipped")
+
+
+def test_the_toolkits_stub_is_no_driver(tmp_path):
+    if not (stub := Path("/usr/local/cuda/lib64/stubs/libcuda.so")).exists():
+        pytest.skip("there is no CUDA toolkit")
+    (tmp_path / "libcuda.so.1").symlink_to(stub)
+    assert "stub" in Findings(tmp_path, *NO_PYTHON, f"LD_LIBRARY_PATH={tmp_path}")["driver"]
 
 
 def test_hidden_devices_are_named_as_the_cause(tmp_path):

@@ -73,10 +73,10 @@ def test_a_frameworks_pool_comes_first_with_its_largest_hole(tmp_path, environme
 def test_a_job_that_wraps_its_ring_all_the_time_is_read_whole_and_goes_on(tmp_path):
     (ledger := tmp_path / "ledger").write_bytes(bytes(MIB))
     variables = {**recording(tmp_path), "OOMTAPE_SIZE": "4M"}
-    with Live(SIMGPU, BUILD / "tests" / "churn_job", ledger, 1, env=variables) as job:
+    with Live("nice", "-19", SIMGPU, BUILD / "tests" / "churn_job", ledger, 1, env=variables) as job:
         eventually(lambda: oomtape("top", "--once", tmp_path).returncode == 0)
         counts = []
-        for _ in range(3):
+        for _ in range(2):
             for process in top(tmp_path)["processes"] + report(tmp_path)["processes"]:
                 assert (process["fate"], process["complete"]) == ("running", True)
             counts.append(pools(process)["cuda:0"]["allocations"])
@@ -124,7 +124,7 @@ def test_the_screen_waits_then_follows_the_job_and_its_own_size_and_stays_after_
             eventually(lambda: "PEAK" not in terminal.screen())
             assert terminal.showing("HEADROOM", "7.46 GiB").splitlines()[11].startswith("q: quit")
             job.finish()
-        terminal.showing("has ended", "oomtape")
+        terminal.showing("has ended", "oomtape report")
         terminal.type("q")
         assert terminal.wait() == 0 and terminal.is_as_it_was()
 

@@ -105,7 +105,8 @@ Check probes_check(const std::string& name, const Experiment& experiment) {
   const Chunk* tensor = nullptr;
   static const Process unrecorded;
   for (const Pool& pool : (experiment.recorded ? *experiment.recorded : unrecorded).pools) {
-    if (!pool.peak || (holder != nullptr && is_framework(holder->identity))) continue;
+    if (!pool.peak || pool.identity.memory == Memory::kPinned) continue;
+    if (holder != nullptr && is_framework(holder->identity)) break;
     const auto found = std::ranges::find(pool.peak->chunks, kTensor, &Chunk::requested);
     if (found == pool.peak->chunks.end()) continue;
     holder = &pool;

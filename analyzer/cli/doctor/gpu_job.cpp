@@ -14,6 +14,7 @@ namespace {
 
 // A context can take most of 1 GiB, and whoever is on the device must not miss it.
 constexpr Bytes kLeastFree = 2 * kGiB;
+constexpr int kStubLibrary = 34;  // CUDA_ERROR_STUB_LIBRARY
 
 void say(const char* name, const std::string& value) {
   std::cout << "doctor " << name << ' ' << value << std::endl;
@@ -103,7 +104,13 @@ void allocate_on(const Library& cuda, int ordinal) {
 void run_gpu_job(std::optional<int> device) {
   const Library cuda("libcuda.so.1");
   if (!cuda) return say("missing", dlerror());
-  if (const int error = cuda("cuInit", 0U)) return say("broken", error_text(cuda, "cuInit", error));
+  const int error = cuda("cuInit", 0U);
+  if (error == kStubLibrary) {
+    return say("missing",
+               "libcuda.so.1 is the toolkit's stub, which is only for linking; take its folder out "
+               "of LD_LIBRARY_PATH");
+  }
+  if (error != 0) return say("broken", error_text(cuda, "cuInit", error));
   int version = 0;
   int count = 0;
   std::array<char, 256> name{};

@@ -26,7 +26,7 @@ def calls(tmp_path_factory):
         "bins": ["bins", four],
         "compare": ["compare", one, four],
         "whatif": ["whatif", four],
-        "top": ["top", four, "--once"],
+        "top": ["top", one, "--once"],
         "pack": ["pack", four, "--force", "-o", folder / "pack"],
         "export": ["export", four, "--format=csv", "-o-"],
         "doctor": ["doctor", "-o", "/proc/tapes", "--python=false"],

@@ -39,7 +39,7 @@ std::string site_text(const Site& site, std::string_view before_caller = "from")
 std::vector<const Frame*> user_frames(const Stack& stack);
 
 // Equal for sites with the same user's frames, and ops that differ only in their numbers: a loop
-// that adds to a graph makes Const_1, Const_2 and so on.
+// that adds to a graph makes Const_1, Const_2 and so on. It is not text to show.
 std::string origin_of(const Site& site);
 
 // The innermost line of the user's own Python, else the innermost frame that is not noise; null

@@ -9,6 +9,7 @@
 #include "analyzer/analysis/frames.h"
 #include "analyzer/analysis/headroom.h"
 #include "analyzer/analysis/regions.h"
+#include "analyzer/model/parallel.h"
 
 namespace oomtape {
 namespace {
@@ -86,8 +87,13 @@ Growth growth_over(const Process& process, const Pool& pool, const Steps& steps,
   const TrendQuestion question{pool.trace, steps, last_refusal_before(process, pool, steps),
                                pool.identity.allocator == Allocator::kTorch ? kTorchSlack : 0};
   Growth growth{.process = &process, .pool = &pool, .in_evaluation = steps.loop.evaluates};
-  for (Family& family : families) {
-    auto trend = family.is_explained ? std::nullopt : trend_of(question, family.lives);
+  std::vector<std::optional<Trend>> trends(families.size());
+  for_each_index(families.size(), [&](std::size_t index) {
+    if (!families[index].is_explained) trends[index] = trend_of(question, families[index].lives);
+  });
+  for (std::size_t index = 0; index < families.size(); ++index) {
+    Family& family = families[index];
+    std::optional<Trend>& trend = trends[index];
     if (!trend || family.held.value_or(trend->accumulated) < trend->accumulated / 2) continue;
     family.is_explained = true;
     trend->accumulated = std::min(trend->accumulated, family.held.value_or(kUnbounded));

@@ -7,6 +7,7 @@
 #include "analyzer/analysis/facts.h"
 #include "analyzer/analysis/frames.h"
 #include "analyzer/analysis/markers.h"
+#include "analyzer/model/parallel.h"
 
 namespace oomtape {
 namespace {
@@ -35,42 +36,74 @@ struct Candidate {
   bool frees_most = false;  // of what it takes, within two turns
 };
 
-// For each kind, whether most steps have it.
-std::vector<bool> regular_kinds(const RequestStream& stream, const Beats& beats) {
-  std::vector<std::uint32_t> steps_with(stream.ever_freed.size());
-  std::vector<std::uint32_t> last_step(steps_with.size());
+using Flags = std::vector<std::uint8_t>;
+
+// For each kind, whether most steps have it. A step of more than `longest` requests is not looked
+// at, and is taken to have every kind.
+Flags regular_kinds(const RequestStream& stream, const Beats& beats, std::size_t longest) {
+  struct Seen {
+    std::uint32_t steps = 0;
+    std::uint32_t last = 0;
+  };
+  std::vector<Seen> seen(stream.ever_freed.size());
+  std::size_t skipped = 0;
   for (std::uint32_t step = 1; step < beats.size(); ++step) {
-    for (std::uint32_t i = beats[step - 1]; i < beats[step]; ++i) {
-      if (std::exchange(last_step[stream.kinds[i]], step) != step) ++steps_with[stream.kinds[i]];
+    const auto kinds = std::span(stream.kinds).first(beats[step]).subspan(beats[step - 1]);
+    if (kinds.size() > longest) {
+      ++skipped;
+      continue;
+    }
+    for (const std::uint32_t kind : kinds) {
+      seen[kind] = {seen[kind].steps + (seen[kind].last != step ? 1 : 0), step};
     }
   }
-  std::vector<bool> regular;
-  regular.reserve(steps_with.size());
-  for (const std::uint32_t steps : steps_with) regular.push_back(is_most(steps, beats.size() - 1));
+  Flags regular(seen.size());
+  std::ranges::transform(seen, regular.begin(), [&](const Seen& kind) {
+    return is_most(kind.steps + skipped, beats.size() - 1);
+  });
   return regular;
 }
 
 // What is never freed does not make a step unusual: it is warm-up, a cache or a leak.
+bool is_ordinary(const RequestStream& stream, const Flags& regular, std::uint32_t begin,
+                 std::uint32_t end) {
+  std::size_t unusual = 0;
+  for (std::uint32_t i = begin; i < end; ++i) {
+    unusual += (regular[stream.kinds[i]] ^ 1) & (stream.is_freed(i) ? 1 : 0);
+  }
+  return 5 * unusual <= end - begin;
+}
+
+// Beats that fall at random show it in their short steps, which have few of the requests.
+bool may_be_mostly_ordinary(const RequestStream& stream, const Beats& beats) {
+  const std::size_t steps = beats.size() - 1;
+  const std::size_t longest = (beats.back() - beats.front()) / steps * 9 / 10;
+  const Flags regular = regular_kinds(stream, beats, longest);
+  std::size_t possible = steps;
+  for (std::size_t step = 1; step <= steps && is_most(possible, steps); ++step) {
+    if (beats[step] - beats[step - 1] > longest) continue;
+    if (!is_ordinary(stream, regular, beats[step - 1], beats[step])) --possible;
+  }
+  return is_most(possible, steps);
+}
+
 void compare_steps(const RequestStream& stream, Candidate& candidate) {
   const Beats& beats = candidate.beats;
-  const std::vector<bool> regular = regular_kinds(stream, beats);
+  const Flags regular = regular_kinds(stream, beats, SIZE_MAX);
+  Flags regular_places(stream.place_count);
   std::size_t freeing = 0;
   for (std::size_t step = 1; step < beats.size(); ++step) {
-    std::size_t unusual = 0;
-    double bytes = 0;
+    Bytes bytes = 0;
     for (std::uint32_t i = beats[step - 1]; i < beats[step]; ++i) {
-      const std::uint32_t kind = stream.kinds[i];
-      if (regular[kind]) {
-        candidate.loop.regular[stream.requests[i].place] = true;
-        bytes += static_cast<double>(stream.requests[i].size);
-      }
-      if (!regular[kind] && stream.is_freed(stream.requests[i])) ++unusual;
+      const std::uint8_t counts = regular[stream.kinds[i]];
+      regular_places[stream.places[i]] |= counts;
+      bytes += counts * stream.sizes[i];
     }
-    const std::size_t length = beats[step] - beats[step - 1];
-    candidate.loop.ordinary.push_back(5 * unusual <= length);
-    if (candidate.loop.ordinary.back()) candidate.covered += bytes;
+    candidate.loop.ordinary.push_back(is_ordinary(stream, regular, beats[step - 1], beats[step]));
+    if (candidate.loop.ordinary.back()) candidate.covered += static_cast<double>(bytes);
     if (stream.frees_before[beats[step]] > stream.frees_before[beats[step - 1]]) ++freeing;
   }
+  candidate.loop.regular.assign(regular_places.begin(), regular_places.end());
   candidate.frees = 2 * freeing >= beats.size() - 1;
 }
 
@@ -80,15 +113,22 @@ void weigh_lifetimes(const RequestStream& stream, Candidate& candidate) {
   double freed_soon = 0;
   double freed_late = 0;
   std::vector<bool> frees_late(beats.size() + 1);
+  std::size_t release = 1;  // the first beat that is not before the latest late free
   for (std::size_t step = 1; step < beats.size(); ++step) {
-    for (const Life& life :
-         stream.requests.subspan(beats[step - 1], beats[step] - beats[step - 1])) {
-      taken += static_cast<double>(life.size);
-      if (!stream.is_freed(life)) continue;
-      const Tick freed = life.freed - stream.span.from;
-      const bool late = step + 1 < beats.size() && freed > beats[step + 1];
-      (late ? freed_late : freed_soon) += static_cast<double>(life.size);
-      if (late) frees_late[std::ranges::lower_bound(beats, freed) - beats.begin()] = true;
+    for (std::uint32_t i = beats[step - 1]; i < beats[step]; ++i) {
+      const auto size = static_cast<double>(stream.sizes[i]);
+      taken += size;
+      if (!stream.is_freed(i)) continue;
+      const std::uint32_t freed = stream.ends[i];
+      if (step + 1 == beats.size() || freed <= beats[step + 1]) {
+        freed_soon += size;
+        continue;
+      }
+      freed_late += size;
+      if (freed <= beats[release - 1] || (release < beats.size() && freed > beats[release])) {
+        release = std::ranges::lower_bound(beats, freed) - beats.begin();
+      }
+      frees_late[release] = true;
     }
   }
   const auto releases = static_cast<std::size_t>(std::ranges::count(frees_late, true));
@@ -98,8 +138,7 @@ void weigh_lifetimes(const RequestStream& stream, Candidate& candidate) {
 
 Candidate measure(const Trace& trace, const RequestStream& stream, Beats beats) {
   Candidate candidate{.beats = std::move(beats)};
-  candidate.loop.marker = stream.requests[candidate.beats.front()].place;
-  candidate.loop.regular.resize(trace.places.size());
+  candidate.loop.marker = stream.places[candidate.beats.front()];
   compare_steps(stream, candidate);
   weigh_lifetimes(stream, candidate);
   const Stack& stack = site_of(trace.places[candidate.loop.marker]).stack;
@@ -138,22 +177,37 @@ bool is_over_scalars(const RequestStream& stream, const Candidate& candidate) {
   const double requests = candidate.beats.back() - candidate.beats.front();
   if (candidate.covered > kLargestScalar * requests) return false;
   double all = 0;
-  for (const Life& life : stream.requests) all += static_cast<double>(life.size);
+  for (const Bytes size : stream.sizes) all += static_cast<double>(size);
   return candidate.covered < all / 2;
+}
+
+std::optional<Candidate> candidate_of(const Trace& trace, const RequestStream& stream,
+                                      Beats beats) {
+  if ((stream.likeness == Likeness::kPlaceAndSize && !keeps_pace(beats)) ||
+      !may_be_mostly_ordinary(stream, beats)) {
+    return std::nullopt;
+  }
+  Candidate candidate = measure(trace, stream, std::move(beats));
+  const std::vector<bool>& ordinary = candidate.loop.ordinary;
+  if (!candidate.frees || !is_most(std::ranges::count(ordinary, true), ordinary.size()) ||
+      is_over_scalars(stream, candidate) || is_over_layers(trace, candidate)) {
+    return std::nullopt;
+  }
+  return candidate;
 }
 
 // The finest first.
 std::vector<Candidate> candidates_by_pattern(const Trace& trace, const RequestStream& stream) {
+  std::vector<Beats> rhythms = recurring_requests(stream);
+  std::vector<std::optional<Candidate>> measured(rhythms.size());
+  for_each_index(rhythms.size(), [&](std::size_t index) {
+    measured[index] = candidate_of(trace, stream, std::move(rhythms[index]));
+  });
   std::vector<Candidate> candidates;
-  for (Beats& beats : recurring_requests(stream)) {
-    if (stream.likeness == Likeness::kPlaceAndSize && !keeps_pace(beats)) continue;
-    Candidate candidate = measure(trace, stream, std::move(beats));
-    candidate.rank = candidates.size();
-    const std::vector<bool>& ordinary = candidate.loop.ordinary;
-    if (candidate.frees && is_most(std::ranges::count(ordinary, true), ordinary.size()) &&
-        !is_over_scalars(stream, candidate) && !is_over_layers(trace, candidate)) {
-      candidates.push_back(std::move(candidate));
-    }
+  for (std::optional<Candidate>& candidate : measured) {
+    if (!candidate) continue;
+    candidate->rank = candidates.size();
+    candidates.push_back(std::move(*candidate));
   }
   std::ranges::stable_sort(candidates, std::ranges::greater{},
                            [](const Candidate& candidate) { return candidate.beats.size(); });
@@ -231,18 +285,20 @@ std::vector<Loop> loop_by_step_ids(const Trace& trace, const RequestStream& stre
 }  // namespace
 
 std::vector<Loop> find_loops(const Trace& trace, Span span) {
-  const RequestStream stream(trace, span, Likeness::kPlace);
+  RequestStream stream(trace, span);
   std::vector<Loop> loops = loops_by_pattern(trace, stream);
   if (loops.empty()) loops = loop_by_step_ids(trace, stream);
   if (!loops.empty()) return loops;
-  loops = loops_by_pattern(trace, {trace, span, Likeness::kPlaceAndSize});
+  stream.sort_into_kinds(Likeness::kPlaceAndSize);
+  loops = loops_by_pattern(trace, stream);
   if (!loops.empty() && loops.front().starts.size() >= kFewestStepsBySize) return loops;
-  std::vector<Loop> by_frees = loops_by_pattern(trace, {trace, span, Likeness::kPlaceAfterFree});
+  stream.sort_into_kinds(Likeness::kPlaceAfterFree);
+  std::vector<Loop> by_frees = loops_by_pattern(trace, stream);
   return by_frees.empty() ? loops : by_frees;
 }
 
 std::optional<Loop> find_paced_loop(const Trace& trace, Span span, Time now) {
-  const RequestStream stream(trace, span, Likeness::kPlace);
+  const RequestStream stream(trace, span);
   Beats beats;
   std::vector<Duration> pauses;
   for (std::uint32_t i = 0; i < stream.requests.size(); ++i) {

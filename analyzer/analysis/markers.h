@@ -16,19 +16,28 @@ enum class Likeness { kPlace, kPlaceAndSize, kPlaceAfterFree };
 // Indexes into a stream's requests, ascending.
 using Beats = std::vector<std::uint32_t>;
 
-// The requests of one span, sorted into kinds.
+// The requests of one span, sorted into kinds. What is read many times has arrays of its own.
 struct RequestStream {
-  RequestStream(const Trace& trace, Span of, Likeness by);
+  // By their places.
+  RequestStream(const Trace& trace, Span of);
 
-  [[nodiscard]] bool is_freed(const Life& life) const { return life.freed < span.to; }
+  void sort_into_kinds(Likeness by);
+  [[nodiscard]] bool is_freed(std::uint32_t request) const { return ends[request] < ends.size(); }
 
   Span span;
-  Likeness likeness;
+  std::size_t place_count;
   std::span<const Life> requests;
-  std::vector<std::uint32_t> kinds;  // of each request, numbered in the order of first use
-  std::vector<bool> ever_freed;      // for each kind
+  std::vector<PlaceId> places;
+  std::vector<Bytes> sizes;
+  std::vector<std::uint32_t> steps;
+  // The request before which each is freed, or else their count.
+  std::vector<std::uint32_t> ends;
   // For each request, and for the end: how many frees came before it.
   std::vector<std::uint32_t> frees_before;
+
+  Likeness likeness = Likeness::kPlace;
+  std::vector<std::uint32_t> kinds;      // of each request, numbered in the order of first use
+  std::vector<std::uint8_t> ever_freed;  // for each kind
 };
 
 // Kinds that recur equally often over one stretch are one rhythm, which the earliest of them

@@ -108,6 +108,16 @@ std::optional<Steps> paced_steps(const Process& process, const Pool& pool, Tick 
   return loop ? std::optional(place_in_run(pool.trace, std::move(*loop), *span)) : std::nullopt;
 }
 
+std::vector<Steps> look_for_steps(const Process& process, const Pool& pool, Tick until) {
+  std::vector<Steps> found = own_steps(pool.trace, until);
+  if (!found.empty() || process.pools.empty()) return found;
+  const Pool& busiest = *std::ranges::max_element(process.pools, {}, &Pool::allocations);
+  auto steps = &busiest == &pool ? std::nullopt : borrowed_steps(pool.trace, busiest.trace, until);
+  // A framework's steps always free something.
+  if (!steps && !is_framework(pool.identity)) steps = paced_steps(process, pool, until);
+  return steps ? std::vector{*steps} : found;
+}
+
 // Whether the request that is being made follows the loop's last step instead of being in it.
 bool leaves_last_step(const Trace& trace, const Loop& loop, const std::string& origin) {
   const Tick last = loop.starts.back();
@@ -135,13 +145,7 @@ std::uint64_t Steps::number_at(Tick tick) const {
 }
 
 std::vector<Steps> find_steps(const Process& process, const Pool& pool, Tick until) {
-  std::vector<Steps> found = own_steps(pool.trace, until);
-  if (!found.empty() || process.pools.empty()) return found;
-  const Pool& busiest = *std::ranges::max_element(process.pools, {}, &Pool::allocations);
-  auto steps = &busiest == &pool ? std::nullopt : borrowed_steps(pool.trace, busiest.trace, until);
-  // A framework's steps always free something.
-  if (!steps && !is_framework(pool.identity)) steps = paced_steps(process, pool, until);
-  return steps ? std::vector{*steps} : found;
+  return pool.steps.get(until, [&] { return look_for_steps(process, pool, until); });
 }
 
 std::optional<Standing> standing_at(const Trace& trace, const std::vector<Steps>& steps, Tick tick,

@@ -1,7 +1,6 @@
 #include "analyzer/analysis/trend.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 namespace oomtape {
@@ -108,25 +107,28 @@ bool gives_back(const TrendQuestion& question, Lives lives, Rises rises) {
   const Steps& steps = question.steps;
   const Tick now = judged_at(steps);
   const std::uint64_t recent = saturating_sub(steps.number_at(now), longest_pause(rises));
-  std::map<Tick, std::int64_t> changes;
+  std::vector<std::pair<Tick, std::int64_t>> changes;
   Rise freed_recently;
   for (const Life* life : lives) {
     if (life->freed > now || life->born < std::max(question.last_refusal, steps.first)) continue;
     const std::uint64_t last_step = steps.number_at(life->freed - 1);
     if (last_step < steps.number_at(life->born) + 2) continue;
-    changes[life->born] += static_cast<std::int64_t>(life->size);
-    changes[life->freed] -= static_cast<std::int64_t>(life->size);
+    changes.emplace_back(life->born, static_cast<std::int64_t>(life->size));
+    changes.emplace_back(life->freed, -static_cast<std::int64_t>(life->size));
     if (last_step < recent) continue;
     freed_recently.bytes += life->size;
     ++freed_recently.count;
   }
   const Rises latest(std::ranges::lower_bound(rises, recent, {}, &Rise::step), rises.end());
+  // Sizes may vary, so the counts decide, unless what is freed is far smaller.
+  if (3 * freed_recently.count > 2 * count_of(latest) &&
+      8 * freed_recently.bytes > total_of(latest)) {
+    return true;
+  }
+  std::ranges::sort(changes);
   const auto half = static_cast<std::int64_t>(total_of(rises) / 2);
   std::int64_t level = 0;
-  // Sizes may vary, so the counts decide, unless what is freed is far smaller.
-  return (3 * freed_recently.count > 2 * count_of(latest) &&
-          8 * freed_recently.bytes > total_of(latest)) ||
-         std::ranges::any_of(changes, [&](const auto& at) { return (level += at.second) > half; });
+  return std::ranges::any_of(changes, [&](const auto& at) { return (level += at.second) > half; });
 }
 
 // More and more chunks. Those that are still live date every rise, whatever the ring has lost.
@@ -160,8 +162,13 @@ std::optional<Trend> piling_up(const TrendQuestion& question, Lives lives) {
 // What is live just before each of these ticks.
 std::vector<Bytes> levels_at(const std::vector<Tick>& ticks, Lives lives) {
   std::vector<Bytes> levels(ticks.size() + 1);
+  auto first = ticks.begin();
   for (const Life* life : lives) {
-    const auto first = std::ranges::upper_bound(ticks, life->born);
+    if (first != ticks.end() && *first <= life->born) {
+      first = std::upper_bound(first, ticks.end(), life->born);
+    }
+    if (first == ticks.end()) break;
+    if (life->freed <= *first) continue;
     levels[first - ticks.begin()] += life->size;
     levels[std::lower_bound(first, ticks.end(), life->freed) - ticks.begin()] -= life->size;
   }

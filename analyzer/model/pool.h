@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/model/memo.h"
 #include "analyzer/model/site.h"
 #include "analyzer/model/trace.h"
 #include "analyzer/model/units.h"
@@ -138,6 +139,7 @@ struct Pool {
   Trace trace;  // its size is bounded by the live set, however long the job ran
   // With every event that the ring has kept, if the reader was asked for that.
   std::optional<Trace> history;
+  Memo steps;  // by the tick that they lead up to
 };
 
 }  // namespace oomtape

@@ -1,10 +1,8 @@
 // A stack of calls. A job has many thousand of them, made of a few hundred frames.
 #pragma once
 
-#include <atomic>
 #include <compare>
 #include <cstddef>
-#include <cstdint>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
@@ -14,22 +12,10 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/model/memo.h"
 #include "analyzer/model/units.h"
 
 namespace oomtape {
-
-// Room for what was worked out from the rest of a const object. It is 0 again in a copy.
-struct Memo {
-  Memo() = default;
-  Memo(const Memo& /*other*/) noexcept {}
-  Memo& operator=(Memo /*other*/) noexcept {
-    bits = 0;
-    return *this;
-  }
-  ~Memo() = default;
-
-  mutable std::atomic<std::uint32_t> bits = 0;
-};
 
 // Text that the evidence does not give is empty.
 struct Frame {
@@ -40,7 +26,7 @@ struct Frame {
   std::optional<Address> offset;  // within the module
   bool inlined = false;           // into the frame that follows
   bool python = false;
-  Memo traits;
+  NumberMemo traits;
 };
 
 // While a stack is being put together.

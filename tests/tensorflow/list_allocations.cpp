@@ -23,7 +23,8 @@ int main(int count, char** words) try {
     const ReplayState& state = replay->state();
     for (std::uint64_t next = state.allocations; replay->step();) {
       if (state.allocations == next) continue;
-      const ReplayState::Live& live = state.live.at(next++);
+      ++next;
+      const LiveChunk& live = *replay->change().live;
       const tape::Site site =
           live.site != 0 ? catalog.sites().at(static_cast<int>(live.site) - 1) : tape::Site();
       std::cout << pools[chain->pool] << '\t' << live.requested << '\t' << text(site.op()) << '\t'

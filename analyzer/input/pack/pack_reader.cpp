@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <optional>
@@ -15,6 +16,7 @@ namespace oomtape {
 namespace {
 
 constexpr Bytes kLargestEntry = 256 * kMiB;
+constexpr Bytes kLikelyRatio = 64;  // of compression, at most
 constexpr std::size_t kMostInlined = 256;
 
 std::optional<std::string_view> take_frame(std::string_view& rest) {
@@ -27,14 +29,16 @@ std::optional<std::string_view> take_frame(std::string_view& rest) {
 
 // It grows with what really comes out, whatever size the frame claims.
 std::optional<std::string> decompress(std::string_view frame, Bytes most) {
-  if (ZSTD_getFrameContentSize(frame.data(), frame.size()) > most) return {};
+  const Bytes claimed = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (claimed > most) return {};
+  const std::size_t stride = std::clamp<Bytes>(claimed, 1, kLikelyRatio * frame.size());
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                      ZSTD_freeDCtx);
   ZSTD_inBuffer in{frame.data(), frame.size(), 0};
   std::string bytes;
   for (std::size_t more = 1; more != 0;) {
     const std::size_t done = bytes.size();
-    bytes.resize(done + ZSTD_DStreamOutSize());
+    bytes.resize(done + stride);
     ZSTD_outBuffer out{bytes.data(), bytes.size(), done};
     more = ZSTD_decompressStream(context.get(), &out, &in);
     if (ZSTD_isError(more) != 0 || out.pos > most) return {};

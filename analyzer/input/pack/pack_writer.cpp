@@ -37,13 +37,9 @@ void PackWriter::add_symbols_of(std::string_view tape, const std::string& name) 
 }
 
 void PackWriter::add_symbols(const tape::Records& records, pack::Entry& entry) {
-  std::map<std::uint32_t, std::vector<const tape::Frame*>> frames;
-  for (const tape::Frame& frame : records.frames()) frames[frame.module()].push_back(&frame);
-  for (const tape::Module& module : records.modules()) {
-    const ModuleFile file = file_of(module);
+  for (const auto& [file, offsets] : calls_in(records)) {
     pack::Module symbols;
-    for (const tape::Frame* frame : std::exchange(frames[module.id()], {})) {
-      const Address offset = call_offset(*frame, module);
+    for (const Address offset : offsets) {
       const Symbolizer::Named& named = symbolizer_.name(file, offset);
       if (!named.problem.empty()) problems_.emplace(named.problem);
       if (!named.problem.empty() || !calls_[file].insert(offset).second) continue;

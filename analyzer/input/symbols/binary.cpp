@@ -1,8 +1,9 @@
 #include "analyzer/input/symbols/binary.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
+
+#include "analyzer/input/by_number.h"
 
 namespace oomtape {
 namespace {
@@ -35,8 +36,6 @@ Binary::Binary(const ModuleFile& file) {
     fail("is not here");
     return;
   }
-  // libdw would ask that server, and a report never goes to the network.
-  unsetenv("DEBUGINFOD_URLS");
   session_.reset(dwfl_begin(&kCallbacks));
   Dwfl_Module* module = dwfl_report_elf(session_.get(), "", file.path.c_str(), -1, 0, true);
   dwfl_report_end(session_.get(), nullptr, nullptr);
@@ -61,7 +60,7 @@ void Binary::list_functions(Dwfl_Module* module) {
     }
   }
   // Global symbols come last, so they are found before their local aliases.
-  std::ranges::stable_sort(functions_, {}, &Function::begin);
+  sort_by_number(functions_, &Function::begin);
 }
 
 Frames Binary::frames_at(Address offset) {

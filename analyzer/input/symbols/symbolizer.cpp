@@ -1,5 +1,7 @@
 #include "analyzer/input/symbols/symbolizer.h"
 
+#include <cstdlib>
+
 #include "analyzer/input/symbols/binary.h"
 
 namespace oomtape {
@@ -15,12 +17,16 @@ Frames placed(Frames frames, const ModuleFile& file, Address offset) {
 
 }  // namespace
 
-Symbolizer::Symbolizer() = default;
+Symbolizer::Symbolizer() {
+  // libdw would ask that server, and a report never goes to the network.
+  unsetenv("DEBUGINFOD_URLS");
+}
+
 Symbolizer::~Symbolizer() = default;
 
 const Symbolizer::Named& Symbolizer::name(const ModuleFile& file, Address offset) {
-  const std::scoped_lock lock(mutex_);
-  Module& module = modules_[file];
+  Module& module = module_of(file);
+  const std::scoped_lock lock(module.mutex);
   const auto [call, is_new] = module.calls.try_emplace(offset);
   if (is_new) {
     if (!module.binary) module.binary = std::make_unique<Binary>(file);
@@ -31,8 +37,14 @@ const Symbolizer::Named& Symbolizer::name(const ModuleFile& file, Address offset
 }
 
 void Symbolizer::remember(const ModuleFile& file, Address offset, Frames frames) {
+  Module& module = module_of(file);
+  const std::scoped_lock lock(module.mutex);
+  module.calls.try_emplace(offset, Named{placed(std::move(frames), file, offset)});
+}
+
+Symbolizer::Module& Symbolizer::module_of(const ModuleFile& file) {
   const std::scoped_lock lock(mutex_);
-  modules_[file].calls.try_emplace(offset, Named{placed(std::move(frames), file, offset)});
+  return modules_[file];
 }
 
 }  // namespace oomtape

@@ -43,9 +43,12 @@ class Symbolizer {
 
  private:
   struct Module {
+    std::mutex mutex;
     std::unique_ptr<Binary> binary;
     std::unordered_map<Address, Named> calls;
   };
+
+  Module& module_of(const ModuleFile& file);
 
   std::mutex mutex_;
   std::map<ModuleFile, Module> modules_;

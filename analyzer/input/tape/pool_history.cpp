@@ -38,8 +38,10 @@ const ReplayState* PoolHistory::at_sequence(std::uint64_t sequence) {
 
 const ReplayState* PoolHistory::at_time(std::uint64_t time) {
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    const auto first = image_.load(**segment, 0);
-    if (!first || first->content.records().checkpoint().time() > time) continue;
+    LoadedBlock first;
+    if (!image_.load(**segment, 0, first) || first.content.records().checkpoint().time() > time) {
+      continue;
+    }
     replay_ = SegmentReplay::start(image_, **segment);
     if (!replay_) continue;
     while (replay_->step(time)) {

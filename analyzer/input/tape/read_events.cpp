@@ -24,7 +24,7 @@ class Player {
         tell_incident(*change.incident, state);
       } else if (change.live != nullptr) {
         const Chunk& chunk = live_[*change.ordinal] =
-            chunk_of(tape_, *change.ordinal, *change.live);
+            chunk_of(tape_, *change.live);
         tell(state.allocations > next ? Kind::kAllocate : Kind::kLive, chunk, state);
       } else if (const auto freed = live_.extract(change.ordinal.value_or(kNever))) {
         tell(Kind::kFree, freed.mapped(), state);

@@ -55,15 +55,18 @@ PoolIdentity identity_of(const tape::Pool& facts) {
 }
 
 std::vector<Chunk> chunks_of(TapeContext& tape, const ReplayState& state) {
-  std::vector<std::pair<Address, const decltype(state.live)::value_type*>> order;
+  struct Placed {
+    Address address;
+    const LiveChunk* chunk;
+  };
+  std::vector<Placed> order;
   order.reserve(state.live.size());
-  for (const auto& entry : state.live) order.emplace_back(entry.second.address, &entry);
-  std::ranges::sort(order, {}, [](const auto& entry) { return entry.first; });
+  state.live.for_each([&](const LiveChunk& live) { order.push_back({live.address, &live}); });
+  sort_by_number(order, &Placed::address);
   std::vector<Chunk> chunks;
   chunks.reserve(order.size());
-  for (const auto& [address, entry] : order) {
-    const auto& [ordinal, live] = *entry;
-    chunks.push_back(chunk_of(tape, ordinal, live));
+  for (const Placed& placed : order) {
+    chunks.push_back(chunk_of(tape, *placed.chunk));
   }
   return chunks;
 }
@@ -80,7 +83,7 @@ std::vector<PoolState> regions_within(TapeContext& tape, const PoolIdentity& dri
 
 }  // namespace
 
-Chunk chunk_of(TapeContext& tape, Tick ordinal, const ReplayState::Live& live) {
+Chunk chunk_of(TapeContext& tape, const LiveChunk& live) {
   return {live.address,
           live.size,
           live.requested,
@@ -88,7 +91,7 @@ Chunk chunk_of(TapeContext& tape, Tick ordinal, const ReplayState::Live& live) {
           tape.brief ? nullptr : tape.sites.site(live.site),
           tape.time(live.born),
           live.step,
-          ordinal};
+          live.ordinal};
 }
 
 std::map<std::uint32_t, TapePool> find_pools(TapeImage& image, const tape::Records& catalog) {

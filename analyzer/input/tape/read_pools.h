@@ -8,7 +8,7 @@
 
 namespace oomtape {
 
-Chunk chunk_of(TapeContext& tape, Tick ordinal, const ReplayState::Live& live);
+Chunk chunk_of(TapeContext& tape, const LiveChunk& live);
 
 // The catalog's pools, each replayed to its end.
 std::map<std::uint32_t, TapePool> find_pools(TapeImage& image, const tape::Records& catalog);

@@ -1,8 +1,11 @@
 #include "analyzer/input/tape/read_trace.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
+#include <memory>
 #include <unordered_map>
 
 namespace oomtape {
@@ -18,6 +21,8 @@ constexpr std::size_t kMostCheckpoints = 24;
 constexpr Tick kLatestTick = Tick{1} << 56;
 // No allocator here rounds a request by more, except by handing out a whole piece.
 constexpr Bytes kSmallestChunk = 256;
+
+constexpr Bytes kLeastLifeBytes = 5;  // of the tape
 
 // Counts of events, both included.
 struct Window {
@@ -52,9 +57,23 @@ std::vector<Window> windows_of(const TapePool& pool, std::uint64_t live) {
   return windows;
 }
 
+// Touching a million lives' small pages takes as long as reading those lives.
+void reserve_huge(std::vector<Life>& lives, std::size_t count) {
+  constexpr std::size_t kHugePage = 2 * kMiB;
+  lives.reserve(count);
+  void* start = lives.data();
+  std::size_t size = count * sizeof(Life);
+  if (std::align(kHugePage, kHugePage, start, size) != nullptr) {
+    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
 class TraceBuilder {
  public:
-  TraceBuilder(TapeContext& tape, const TapePool& pool) : tape_(tape), pool_(pool) {}
+  TraceBuilder(TapeContext& tape, const TapePool& pool, std::size_t expected_lives)
+      : tape_(tape), pool_(pool), sites_(pool.catalog->sites_size() + 1) {
+    reserve_huge(trace_.lives, expected_lives);
+  }
 
   // Takes in the replay's state, and its events up to the count `until`.
   void follow(SegmentReplay& replay, std::uint64_t until) {
@@ -68,7 +87,8 @@ class TraceBuilder {
       if (change.incident) {
         note(*change.incident);
       } else if (change.live != nullptr && change.ordinal == now()) {
-        add(trace_.spans.back().to++, *change.live);
+        ++trace_.spans.back().to;
+        add(*change.live);
       } else if (Life* life = change.ordinal ? find(*change.ordinal) : nullptr) {
         // A free that failed is taken back by listing the chunk again.
         life->freed = change.live != nullptr ? kNever : now();
@@ -92,18 +112,17 @@ class TraceBuilder {
   [[nodiscard]] Tick now() const { return trace_.spans.empty() ? 0 : trace_.spans.back().to; }
 
   void begin_span(const ReplayState& state) {
-    for (; checked_ < trace_.lives.size(); ++checked_) unfreed_.push_back(checked_);
+    for (; checked_ < trace_.lives.size(); ++checked_) {
+      if (trace_.lives[checked_].freed == kNever) unfreed_.push_back(checked_);
+    }
     std::erase_if(unfreed_, [&](std::size_t index) {
       Life& life = trace_.lives[index];
       if (life.freed == kNever && !state.live.contains(life.born)) life.freed = now() + 1;
       return life.freed != kNever;
     });
-    std::vector<Tick> unseen;
-    for (const auto& [ordinal, live] : state.live) {
-      if (ordinal >= now() && ordinal < state.allocations) unseen.push_back(ordinal);
-    }
-    std::ranges::sort(unseen);
-    for (const Tick born : unseen) add(born, state.live.at(born));
+    state.live.for_each([&](const LiveChunk& live) {
+      if (live.ordinal >= now() && live.ordinal < state.allocations) add(live);
+    });
     trace_.spans.push_back({state.allocations, state.allocations});
     for (const auto& [address, size] : std::map(regions_)) {
       note({Incident::Kind::kRegionRemoved, true, 0, address, size});
@@ -123,7 +142,7 @@ class TraceBuilder {
     for (auto& [id, driver] : tape_.pools) {
       if (is_framework(driver.identity) || !share_memory(driver.identity, pool_.identity)) continue;
       if (const ReplayState* then = driver.history.at_time(state.time)) {
-        for (const auto& [ordinal, live] : then->live) youth[live.address] = ordinal;
+        then->live.for_each([&](const LiveChunk& live) { youth[live.address] = live.ordinal; });
       }
     }
     std::ranges::stable_sort(regions, {}, [&](const Region& region) {
@@ -139,13 +158,13 @@ class TraceBuilder {
     trace_.incidents.push_back(incident);
   }
 
-  void add(Tick born, const ReplayState::Live& live) {
+  void add(const LiveChunk& live) {
     const Bytes rounded = (live.requested + kSmallestChunk - 1) / kSmallestChunk * kSmallestChunk;
     const Bytes size = std::min(live.size, rounded);
     const KnownSite& site = site_of(live.site);
     latest_sites_[site.place] = live.site;
     trace_.lives.push_back(
-        {.born = born,
+        {.born = live.ordinal,
          .size = size,
          .time = tape_.time(live.born),
          .place = site.place,
@@ -155,24 +174,22 @@ class TraceBuilder {
          .shape = site.shape});
   }
 
-  Life* find(Tick born) {
-    std::vector<Life>& lives = trace_.lives;
-    if (born >= now()) return nullptr;
-    if (born >= trace_.spans.back().from) return &lives[lives.size() - (now() - born)];
-    const auto found = std::ranges::lower_bound(lives, born, {}, &Life::born);
-    return found != lives.end() && found->born == born ? &*found : nullptr;
-  }
+  Life* find(Tick born) { return find_by_number(trace_.lives, &Life::born, born); }
 
   const KnownSite& site_of(std::uint64_t site_id) {
-    const auto [entry, is_new] = sites_.try_emplace(site_id);
-    if (!is_new) return entry->second;
+    std::optional<KnownSite>& known = sites_[site_id < sites_.size() ? site_id : 0];
+    if (!known) known = learn(site_id);
+    return *known;
+  }
+
+  KnownSite learn(std::uint64_t site_id) {
     const auto& sites = pool_.catalog->sites();
     const tape::Site& site = site_id - 1 < static_cast<std::uint64_t>(sites.size())
                                  ? sites[static_cast<int>(site_id - 1)]
                                  : tape::Site::default_instance();
     // The native frames under one op or line vary with the thread, and as CPython specializes.
     const std::uint32_t native = site.op() == 0 && site.python_stack() == 0 ? site.stack() : 0;
-    entry->second.place =
+    const PlaceId place =
         places_.try_emplace({native, site.python_stack(), site.op()}, places_.size()).first->second;
     latest_sites_.resize(places_.size());
     const auto [shape, is_new_shape] = shapes_.try_emplace(site.shape());
@@ -180,8 +197,7 @@ class TraceBuilder {
       trace_.shapes.push_back(std::move(*extents));
       shape->second = static_cast<std::uint32_t>(trace_.shapes.size());
     }
-    entry->second.shape = shape->second;
-    return entry->second;
+    return {place, shape->second};
   }
 
   TapeContext& tape_;
@@ -190,16 +206,20 @@ class TraceBuilder {
   std::uint64_t sequence_ = 0;        // at the end of the last span
   std::vector<std::size_t> unfreed_;  // of the first `checked_` lives
   std::size_t checked_ = 0;
-  std::unordered_map<std::uint64_t, KnownSite> sites_;
+  std::vector<std::optional<KnownSite>> sites_;              // by id
   std::unordered_map<std::uint32_t, std::uint32_t> shapes_;  // by their texts
   std::map<Address, Bytes> regions_;
   std::map<std::array<std::uint32_t, 3>, PlaceId> places_;
   std::vector<std::uint64_t> latest_sites_;
 };
 
-Trace read_windows(TapeContext& tape, const TapePool& pool, const std::vector<Window>& windows) {
+Trace read_windows(TapeContext& tape, const TapePool& pool, const std::vector<Window>& windows,
+                   std::size_t live_chunks) {
   const std::vector<const TapeChain*>& segments = pool.history.segments();
-  TraceBuilder builder(tape, pool);
+  std::uint64_t expected = 0;
+  for (const Window& window : windows) expected += (window.to - window.from) / 2 + 2 * live_chunks;
+  TraceBuilder builder(
+      tape, pool, std::min({expected, pool.end->allocations, tape.image.size() / kLeastLifeBytes}));
   for (std::size_t i = 0; i < segments.size(); ++i) {
     const std::uint64_t next = i + 1 < segments.size() ? segments[i + 1]->sequence : UINT64_MAX;
     std::optional<SegmentReplay> replay;
@@ -218,11 +238,11 @@ Trace read_windows(TapeContext& tape, const TapePool& pool, const std::vector<Wi
 }  // namespace
 
 Trace read_trace(TapeContext& tape, const TapePool& pool, std::size_t live_chunks) {
-  return read_windows(tape, pool, windows_of(pool, live_chunks));
+  return read_windows(tape, pool, windows_of(pool, live_chunks), live_chunks);
 }
 
 Trace read_history(TapeContext& tape, const TapePool& pool) {
-  return read_windows(tape, pool, {{0, pool.end->sequence}});
+  return read_windows(tape, pool, {{0, pool.end->sequence}}, pool.end->live.size());
 }
 
 }  // namespace oomtape

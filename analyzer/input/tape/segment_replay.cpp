@@ -7,6 +7,8 @@
 namespace oomtape {
 namespace {
 
+constexpr std::size_t kLeastListing = 7;  // bytes, for a live chunk
+
 std::int64_t unzigzag(std::uint64_t value) {
   return google::protobuf::internal::WireFormatLite::ZigZagDecode64(value);
 }
@@ -14,16 +16,16 @@ std::int64_t unzigzag(std::uint64_t value) {
 }  // namespace
 
 std::optional<SegmentReplay> SegmentReplay::start(TapeImage& image, const TapeChain& chain) {
-  const auto first = image.load(chain, 0);
+  LoadedBlock first;
   SegmentReplay replay(image, chain);
-  if (!first || !first->content.records().has_checkpoint() ||
-      !replay.restore(first->content.records().checkpoint())) {
+  if (!image.load(chain, 0, first) || !first.content.records().has_checkpoint() ||
+      !replay.restore(first.content.records().checkpoint())) {
     return {};
   }
   return replay;
 }
 
-bool SegmentReplay::restore(const tape::Checkpoint& checkpoint) {
+[[gnu::flatten]] bool SegmentReplay::restore(const tape::Checkpoint& checkpoint) {
   const auto intervals = static_cast<std::size_t>(checkpoint.intervals_size() / 3);
   if (checkpoint.time() > kLatestTapeTime || checkpoint.interval_width() == 0 ||
       checkpoint.interval_width() > kLatestTapeTime || intervals == 0 ||
@@ -43,14 +45,17 @@ bool SegmentReplay::restore(const tape::Checkpoint& checkpoint) {
   for (std::size_t i = 0; i < intervals; ++i, values += 3) {
     state_.timeline.intervals[i] = {values[0], values[1], values[2]};
   }
-  for (std::uint64_t listed = checkpoint.live_count() + checkpoint.region_count(); listed > 0;
-       --listed) {
-    if (!play(state_.time)) return false;
-  }
-  return true;
+  std::vector<LiveChunk> chunks;
+  chunks.reserve(std::min<std::uint64_t>(
+      checkpoint.live_count(), chain_->blocks.size() * layout::kBlockSize / kLeastListing));
+  listed_ = &chunks;
+  std::uint64_t listed = checkpoint.live_count() + checkpoint.region_count();
+  while (listed > 0 && play(state_.time)) --listed;
+  listed_ = nullptr;
+  return listed == 0 && (state_.live.assign(std::move(chunks)) || fail());
 }
 
-bool SegmentReplay::step(std::uint64_t until) {
+[[gnu::flatten]] bool SegmentReplay::step(std::uint64_t until) {
   const std::uint64_t in_use = state_.in_use;
   const std::uint64_t reserved = state_.reserved;
   change_.ordinal.reset();
@@ -68,7 +73,7 @@ bool SegmentReplay::step(std::uint64_t until) {
 }
 
 bool SegmentReplay::play(std::uint64_t until) {
-  while (has_words()) {
+  while (!failed_ && (position_ < block_.content.words_size() || load_block())) {
     const std::uint64_t head = word();
     const std::uint64_t op = head & ((1 << layout::kOpBits) - 1);
     const std::uint64_t value = head >> layout::kOpBits;
@@ -86,20 +91,20 @@ bool SegmentReplay::play(std::uint64_t until) {
 }
 
 // No event crosses from one block to the next.
-bool SegmentReplay::has_words() {
-  while (!failed_ && position_ == block_.content.words_size()) {
+[[gnu::noinline]] bool SegmentReplay::load_block() {
+  while (position_ == block_.content.words_size()) {
     if (next_block_ == chain_->blocks.size()) return false;
-    auto block = image_->load(*chain_, next_block_++);
     // A block that never reached the disk whole leaves the count short.
-    if (!block || block->sequence != state_.sequence) return fail();
-    block_ = std::move(*block);
+    if (!image_->load(*chain_, next_block_++, block_) || block_.sequence != state_.sequence) {
+      return fail();
+    }
     position_ = 0;
   }
-  return !failed_;
+  return true;
 }
 
 std::uint64_t SegmentReplay::word() {
-  if (position_ < block_.content.words_size()) return block_.content.words(position_++);
+  if (position_ < block_.content.words_size()) return block_.content.words().data()[position_++];
   fail();
   return 0;
 }
@@ -116,7 +121,7 @@ bool SegmentReplay::set_context(std::uint64_t op, std::uint64_t value) {
       word();
       return true;
     case tape::OP_KIND:
-      kind_ = value;
+      kind_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(value, UINT32_MAX));
       return true;
     default:
       return false;
@@ -126,25 +131,35 @@ bool SegmentReplay::set_context(std::uint64_t op, std::uint64_t value) {
 bool SegmentReplay::apply(std::uint64_t op) {
   switch (op) {
     case tape::OP_ALLOCATE:
-      state_.last_allocation_time = state_.time;
-      if (step_) state_.last_step = step_;
-      return keep(state_.allocations++, read_allocation());
     case tape::OP_LIVE: {
-      ReplayState::Live live = read_allocation();
-      const std::uint64_t ordinal = state_.allocations - word();
-      live.born -= std::min(word(), live.born);
-      return keep(ordinal, live);
+      LiveChunk live = read_allocation();
+      if (op == tape::OP_LIVE) {
+        live.ordinal -= word();
+        live.born -= std::min(word(), live.born);
+      } else {
+        ++state_.allocations;
+        state_.last_allocation_time = state_.time;
+        if (step_) state_.last_step = step_;
+      }
+      return keep(live);
     }
     case tape::OP_FREE:
     case tape::OP_FREE_AT: {
-      const auto live = state_.live.find(state_.allocations - word());
+      const std::uint64_t ordinal = state_.allocations - word();
       if (op == tape::OP_FREE_AT) word();
-      if (live == state_.live.end()) return false;
-      state_.in_use -= live->second.size;
-      change_.ordinal = live->first;
-      state_.live.erase(live);
+      const std::optional<std::uint64_t> size = state_.live.remove(ordinal);
+      if (!size) return false;
+      state_.in_use -= *size;
+      change_.ordinal = ordinal;
       return true;
     }
+    default:
+      return apply_incident(op);
+  }
+}
+
+[[gnu::noinline]] bool SegmentReplay::apply_incident(std::uint64_t op) {
+  switch (op) {
     case tape::OP_ADD_REGION: {
       const std::uint64_t address = word();
       const std::uint64_t size = word();
@@ -172,9 +187,11 @@ bool SegmentReplay::apply(std::uint64_t op) {
   }
 }
 
-ReplayState::Live SegmentReplay::read_allocation() {
+LiveChunk SegmentReplay::read_allocation() {
   address_ += static_cast<std::uint64_t>(unzigzag(word()));
-  ReplayState::Live live{.address = layout::restore_address(address_), .requested = word()};
+  LiveChunk live{.ordinal = state_.allocations,
+                 .address = layout::restore_address(address_),
+                 .requested = word()};
   live.size = live.requested + word();
   live.site = word();
   live.born = state_.time;
@@ -183,12 +200,15 @@ ReplayState::Live SegmentReplay::read_allocation() {
   return live;
 }
 
-bool SegmentReplay::keep(std::uint64_t ordinal, const ReplayState::Live& live) {
+bool SegmentReplay::keep(const LiveChunk& live) {
   if (failed_) return false;
-  const auto [entry, is_new] = state_.live.try_emplace(ordinal, live);
-  if (!is_new) return false;
-  change_.ordinal = ordinal;
-  change_.live = &entry->second;
+  if (listed_ != nullptr) {
+    listed_->push_back(live);
+  } else {
+    change_.ordinal = live.ordinal;
+    change_.live = state_.live.add(live);
+    if (change_.live == nullptr) return false;
+  }
   state_.in_use += live.size;
   return true;
 }

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
+#include "analyzer/input/tape/live_set.h"
 #include "analyzer/input/tape/tape_image.h"
 #include "analyzer/model/trace.h"
 #include "proto/timeline.h"
@@ -18,15 +18,6 @@ inline constexpr std::uint64_t kLatestTapeTime = std::uint64_t{1} << 56;
 
 // A pool after `sequence` events, in the tape's own terms.
 struct ReplayState {
-  struct Live {
-    std::uint64_t address = 0;
-    std::uint64_t requested = 0;
-    std::uint64_t size = 0;
-    std::uint64_t site = 0;
-    std::uint64_t born = 0;
-    std::optional<std::int64_t> step;
-    std::uint64_t kind = 0;
-  };
   struct Refused {
     std::uint64_t id = 0;
     std::uint64_t sequence = 0;
@@ -45,8 +36,8 @@ struct ReplayState {
   std::uint64_t peak_sequence = 0;
   std::uint64_t last_allocation_time = 0;
   std::optional<std::int64_t> last_step;
-  std::optional<Refused> last_refused;             // within the segment
-  std::unordered_map<std::uint64_t, Live> live;    // by how many allocations came before
+  std::optional<Refused> last_refused;  // within the segment
+  LiveSet live;
   std::map<std::uint64_t, std::uint64_t> regions;  // their sizes
   layout::Timeline timeline;
 };
@@ -55,9 +46,9 @@ class SegmentReplay {
  public:
   // What an event did.
   struct Change {
-    std::optional<std::uint64_t> ordinal;     // absent if nothing
-    const ReplayState::Live* live = nullptr;  // null for a free
-    std::optional<Incident> incident;         // without its tick
+    std::optional<std::uint64_t> ordinal;  // absent if nothing
+    const LiveChunk* live = nullptr;       // null for a free
+    std::optional<Incident> incident;      // without its tick
   };
 
   // Null unless the segment's checkpoint is whole.
@@ -76,12 +67,13 @@ class SegmentReplay {
 
   bool restore(const tape::Checkpoint& checkpoint);
   bool play(std::uint64_t until);
-  bool has_words();
+  bool load_block();
   std::uint64_t word();
   bool set_context(std::uint64_t op, std::uint64_t value);
   bool apply(std::uint64_t op);
-  ReplayState::Live read_allocation();
-  bool keep(std::uint64_t ordinal, const ReplayState::Live& live);
+  bool apply_incident(std::uint64_t op);
+  LiveChunk read_allocation();
+  bool keep(const LiveChunk& live);
   bool fail();
 
   TapeImage* image_;
@@ -89,13 +81,14 @@ class SegmentReplay {
   std::size_t next_block_ = 1;
   LoadedBlock block_;
   int position_ = 0;
+  std::vector<LiveChunk>* listed_ = nullptr;  // while a checkpoint is read
   bool failed_ = false;
 
   ReplayState state_;
   Change change_;
   std::uint64_t address_ = 0;
   std::uint64_t thread_ = 0;
-  std::uint64_t kind_ = 0;
+  std::uint32_t kind_ = 0;
   std::optional<std::int64_t> step_;
 };
 

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
+
+#include "analyzer/model/parallel.h"
 
 namespace oomtape {
 namespace {
@@ -26,7 +29,28 @@ std::optional<std::vector<std::int64_t>> parse_shape(const std::string& text) {
   return rest == "]" || text == "[]" ? std::optional(shape) : std::nullopt;
 }
 
+ModuleFile file_of(const tape::Module& module) {
+  return {module.path(), module.build_id(), module.file_size()};
+}
+
+Address call_offset(const tape::Frame& frame, const tape::Module& module) {
+  return frame.address() - module.bias() - 1;
+}
+
 }  // namespace
+
+std::vector<ModuleCalls> calls_in(const tape::Records& records) {
+  std::map<std::uint32_t, std::vector<const tape::Frame*>> frames;
+  for (const tape::Frame& frame : records.frames()) frames[frame.module()].push_back(&frame);
+  std::vector<ModuleCalls> modules;
+  for (const tape::Module& module : records.modules()) {
+    ModuleCalls& calls = modules.emplace_back(ModuleCalls{file_of(module)});
+    for (const tape::Frame* frame : std::exchange(frames[module.id()], {})) {
+      calls.offsets.push_back(call_offset(*frame, module));
+    }
+  }
+  return modules;
+}
 
 SiteTable::SiteTable(const tape::Records& catalog, Symbolizer* symbolizer)
     : catalog_(catalog),
@@ -50,14 +74,30 @@ const Entry* SiteTable::find(const Entries<Entry>& entries, std::uint64_t id) {
 SiteRef SiteTable::site(std::uint64_t id) {
   const tape::Site* entry = find(catalog_.sites(), id);
   if (entry == nullptr) return nullptr;
-  SiteRef& site = sites_[id];
+  std::shared_ptr<Site>& site = sites_[id];
   if (!site) {
-    site = std::make_shared<Site>(Site{.stack = stack_of(*entry),
-                                       .op = text(entry->op()),
-                                       .shape = shape(*entry),
-                                       .dtype = text(entry->dtype())});
+    site = std::make_shared<Site>(
+        Site{.op = text(entry->op()), .shape = shape(*entry), .dtype = text(entry->dtype())});
   }
   return site;
+}
+
+void SiteTable::add_stacks() {
+  if (ahead_.valid()) ahead_.get();
+  for (std::size_t id = 1; id < sites_.size(); ++id) {
+    if (sites_[id]) sites_[id]->stack = stack_of(*find(catalog_.sites(), id));
+  }
+}
+
+void SiteTable::read_symbols_ahead() {
+  if (symbolizer_ == nullptr) return;
+  ahead_ = std::async([this] {
+    const std::vector<ModuleCalls> modules = calls_in(catalog_);
+    for_each_index(modules.size(), [&](std::size_t index) {
+      const auto& [file, offsets] = modules[index];
+      for (const Address offset : offsets) symbolizer_->name(file, offset);
+    });
+  });
 }
 
 std::optional<Shape> SiteTable::shape(const tape::Site& site) {

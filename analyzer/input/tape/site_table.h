@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <map>
 #include <set>
 #include <string>
@@ -15,21 +16,24 @@
 
 namespace oomtape {
 
-inline ModuleFile file_of(const tape::Module& module) {
-  return {module.path(), module.build_id(), module.file_size()};
-}
+// The offsets that a catalog, or a signal's records, have in one binary.
+struct ModuleCalls {
+  ModuleFile file;
+  std::vector<Address> offsets;
+};
 
-inline Address call_offset(const tape::Frame& frame, const tape::Module& module) {
-  return frame.address() - module.bias() - 1;
-}
+std::vector<ModuleCalls> calls_in(const tape::Records& records);
 
 class SiteTable {
  public:
   // Both outlive this. Without a symbolizer, frames have only a module and an offset.
   SiteTable(const tape::Records& catalog, Symbolizer* symbolizer);
 
-  // Null for 0, and for an id that the catalog lacks.
+  // Null for 0, and for an id that the catalog lacks. Its stack is empty until `add_stacks`.
   SiteRef site(std::uint64_t id);
+  void add_stacks();
+  // Has other threads read the binaries' symbols meanwhile, for a caller that will ask for most.
+  void read_symbols_ahead();
 
   std::optional<Shape> shape(const tape::Site& site);
 
@@ -55,12 +59,13 @@ class SiteTable {
   Symbolizer* symbolizer_;
   std::shared_ptr<std::deque<Frames>> frames_ = std::make_shared<std::deque<Frames>>();
   // These are by id, and empty until they are asked for.
-  std::vector<SiteRef> sites_;
+  std::vector<std::shared_ptr<Site>> sites_;
   std::vector<NativeCall> native_calls_;
   std::vector<const Frame*> python_frames_;
   std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, Stack> stacks_;
   std::set<std::string> problems_;
   bool has_gaps_ = false;
+  std::future<void> ahead_;
 };
 
 }  // namespace oomtape

@@ -20,6 +20,13 @@ T look_at(std::string_view bytes, std::size_t offset = 0) {
 
 constexpr std::size_t kCommitOffset = offsetof(layout::BlockHeader, commit);
 
+bool merge_block(std::string_view block, tape::Block& into) {
+  const auto header = look_at<layout::BlockHeader>(block);
+  const std::size_t size = sizeof header.commit + layout::committed_length(header.commit);
+  return kCommitOffset + size <= block.size() &&
+         into.MergeFromString(std::string(block.substr(kCommitOffset, size)));
+}
+
 // Each load pairs with a release store in the shim's ChainWriter or Ring.
 void copy_block(const layout::Block& live, char* copy) {
   const auto chain = __atomic_load_n(&live.header.chain, __ATOMIC_ACQUIRE);
@@ -93,7 +100,7 @@ TapeImage::TapeImage(const std::vector<std::string_view>& pieces, const std::str
       }
     }
   }
-  std::sort(found.begin(), found.end(), [](const Found& a, const Found& b) {
+  std::ranges::sort(found, [](const Found& a, const Found& b) {
     return std::tie(a.header.chain, a.header.index) < std::tie(b.header.chain, b.header.index);
   });
   for (const auto& [header, block] : found) {
@@ -118,27 +125,25 @@ std::vector<const TapeChain*> TapeImage::chains(layout::ChainKind kind) const {
   return result;
 }
 
-std::optional<LoadedBlock> TapeImage::load(const TapeChain& chain, std::size_t index) {
+bool TapeImage::load(const TapeChain& chain, std::size_t index, LoadedBlock& into) {
   const std::string_view block = chain.blocks.at(index);
-  const auto header = look_at<layout::BlockHeader>(block);
-  const std::size_t size = sizeof header.commit + layout::committed_length(header.commit);
-  LoadedBlock loaded{header.sequence};
-  if (kCommitOffset + size <= block.size() &&
-      loaded.content.ParseFromArray(&block[kCommitOffset], static_cast<int>(size))) {
-    return loaded;
-  }
-  flawed = true;
-  return {};
+  into.sequence = look_at<layout::BlockHeader>(block).sequence;
+  into.content.Clear();
+  const bool whole = merge_block(block, into.content);
+  if (!whole) flawed = true;
+  return whole;
 }
 
 tape::Records TapeImage::records(const TapeChain& chain) {
-  tape::Records records;
-  for (std::size_t index = 0; index < chain.blocks.size(); ++index) {
-    const auto block = load(chain, index);
-    if (!block) break;
-    records.MergeFrom(block->content.records());
+  tape::Block merged;
+  const auto merge = [&](std::string_view block) { return merge_block(block, merged); };
+  if (const auto bad = std::ranges::find_if_not(chain.blocks, merge); bad != chain.blocks.end()) {
+    flawed = true;
+    // Again, without the part of that block which did parse.
+    merged.Clear();
+    std::for_each(chain.blocks.begin(), bad, merge);
   }
-  return records;
+  return std::move(*merged.mutable_records());
 }
 
 tape::Records TapeImage::catalog() {

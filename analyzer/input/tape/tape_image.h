@@ -47,8 +47,8 @@ class TapeImage {
   // Oldest first.
   [[nodiscard]] std::vector<const TapeChain*> chains(layout::ChainKind kind) const;
 
-  // Null if the block is damaged.
-  std::optional<LoadedBlock> load(const TapeChain& chain, std::size_t index);
+  // False if the block is damaged.
+  bool load(const TapeChain& chain, std::size_t index, LoadedBlock& into);
   // Of the blocks up to the first that cannot be loaded.
   tape::Records records(const TapeChain& chain);
   tape::Records catalog();

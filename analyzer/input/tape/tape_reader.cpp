@@ -90,6 +90,7 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
   TapeImage image(pieces, name);
   const tape::Records catalog = image.catalog();
   SiteTable sites(catalog, options.symbolizer);
+  if (!options.brief) sites.read_symbols_ahead();
   auto pools = find_pools(image, catalog);
   TapeContext tape{image, sites, pools, options.brief, options.traces};
   const bool cut = !image.status() || image.size() < image.status()->file_size;
@@ -104,6 +105,7 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
     process.pools.back().refusal_counts = std::move(failures.counts[id]);
   }
   read_samples(tape, catalog, process);
+  sites.add_stacks();
   read_fate(tape, sighting, options.symbolizer, process);
   if (options.with_events) options.with_events(process, events_of(tape, process));
   note_losses(tape, catalog, process);

@@ -43,17 +43,24 @@ std::unordered_set<Tick> regions_in(const Pool& pool, const States& states) {
 
 std::vector<Family> families_of(const Pool& pool, const States& states, const PoolState* failing) {
   const Trace& trace = pool.trace;
-  std::unordered_map<std::string, std::size_t> by_origin;
+  std::vector<std::string> origins(trace.places.size());
+  for_each_index(origins.size(), [&](std::size_t place) {
+    origins[place] = origin_of(site_of(trace.places[place]));
+  });
+  std::unordered_map<std::string_view, std::size_t> by_origin;
   std::vector<std::size_t> by_place;
-  by_place.reserve(trace.places.size());
-  for (const SiteRef& site : trace.places) {
-    by_place.push_back(
-        by_origin.try_emplace(origin_of(site_of(site)), by_origin.size()).first->second);
+  by_place.reserve(origins.size());
+  for (const std::string& origin : origins) {
+    by_place.push_back(by_origin.try_emplace(origin, by_origin.size()).first->second);
   }
   std::vector<Family> families(by_origin.size());
+  std::vector<std::uint32_t> counts(families.size());
+  for (const Life& life : trace.lives) ++counts[by_place[life.place]];
+  for (std::size_t i = 0; i < families.size(); ++i) families[i].lives.reserve(counts[i]);
   const std::unordered_set<Tick> regions = regions_in(pool, states);
   for (const Life& life : trace.lives) {
-    if (!regions.contains(life.born)) families[by_place[life.place]].lives.push_back(&life);
+    if (regions.empty() || !regions.contains(life.born))
+      families[by_place[life.place]].lives.push_back(&life);
   }
   if (failing == nullptr) return families;
   for (Family& family : families) family.held = 0;

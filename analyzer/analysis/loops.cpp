@@ -36,8 +36,6 @@ struct Candidate {
   bool frees_most = false;  // of what it takes, within two turns
 };
 
-using Flags = std::vector<std::uint8_t>;
-
 // For each kind, whether most steps have it. A step of more than `longest` requests is not looked
 // at, and is taken to have every kind.
 Flags regular_kinds(const RequestStream& stream, const Beats& beats, std::size_t longest) {
@@ -95,7 +93,7 @@ void compare_steps(const RequestStream& stream, Candidate& candidate) {
   for (std::size_t step = 1; step < beats.size(); ++step) {
     Bytes bytes = 0;
     for (std::uint32_t i = beats[step - 1]; i < beats[step]; ++i) {
-      const std::uint8_t counts = regular[stream.kinds[i]];
+      const auto counts = regular[stream.kinds[i]];
       regular_places[stream.places[i]] |= counts;
       bytes += counts * stream.sizes[i];
     }

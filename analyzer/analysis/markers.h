@@ -16,6 +16,9 @@ enum class Likeness { kPlace, kPlaceAndSize, kPlaceAfterFree };
 // Indexes into a stream's requests, ascending.
 using Beats = std::vector<std::uint32_t>;
 
+// Each 0 or 1. Bits are slower, and so are bytes, which the compiler must take to alias anything.
+using Flags = std::vector<std::uint16_t>;
+
 // The requests of one span, sorted into kinds. What is read many times has arrays of its own.
 struct RequestStream {
   // By their places.
@@ -36,8 +39,8 @@ struct RequestStream {
   std::vector<std::uint32_t> frees_before;
 
   Likeness likeness = Likeness::kPlace;
-  std::vector<std::uint32_t> kinds;      // of each request, numbered in the order of first use
-  std::vector<std::uint8_t> ever_freed;  // for each kind
+  std::vector<std::uint32_t> kinds;  // of each request, numbered in the order of first use
+  Flags ever_freed;                  // for each kind
 };
 
 // Kinds that recur equally often over one stretch are one rhythm, which the earliest of them

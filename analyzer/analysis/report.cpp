@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <set>
 #include <utility>
 
@@ -23,24 +24,34 @@ constexpr std::size_t kIdsInError = 10;
 
 const Growth* growth_of(const Report& report) { return report.growth ? &*report.growth : nullptr; }
 
+// Those of the span that has the peak.
+std::vector<Steps> steps_around_peak(const Process& process, const Pool& pool) {
+  const Tick tick = pool.peak->tick.value_or(0);
+  Tick until = pool.allocations.value_or(0);
+  for (const Span& span : pool.trace.spans) {
+    if (span.from < tick && tick <= span.to && span.to != pool.allocations) until = span.to;
+  }
+  return find_steps(process, pool, until);
+}
+
 void add_peak(Report& report, std::optional<Grouping> by) {
   const auto largest = largest_pool(*report.verdict.run);
   if (!largest) return;
   const Process& process = *largest->process;
   const Pool& pool = *largest->pool;
-  std::vector<Steps> steps = find_steps(process, pool, pool.allocations.value_or(0));
-  if (!steps.empty()) report.course = course_of(pool, steps, {}, nullptr, growth_of(report));
-  const Tick tick = pool.peak->tick.value_or(0);
-  for (const Span& span : pool.trace.spans) {
-    const bool is_earlier = span.from < tick && tick <= span.to && span.to != pool.allocations;
-    if (is_earlier) steps = find_steps(process, pool, span.to);
-  }
-  const HolderView view{by, standing_at(pool.trace, steps, tick, nullptr)};
+  auto course = std::async([&]() -> std::optional<Course> {
+    const std::vector<Steps> steps = find_steps(process, pool, pool.allocations.value_or(0));
+    if (steps.empty()) return std::nullopt;
+    return course_of(pool, steps, {}, nullptr, growth_of(report));
+  });
+  const HolderView view{by, standing_at(pool.trace, steps_around_peak(process, pool),
+                                        pool.peak->tick.value_or(0), nullptr)};
   report.holders = holders_of(*pool.peak, states_at_peak(pool), view);
   const bool named = process.rank && report.verdict.run->processes.size() > 1;
   report.holders_of =
       pool_text(pool.identity) + (named ? " in " + process_text(process) : "") + " at its peak";
   report.device = account_at_end(process, pool.identity);
+  report.course = course.get();
 }
 
 // Adds the steps that led to the failure, in one of its pools.
@@ -192,6 +203,7 @@ std::vector<std::string> notes_of(const Verdict& verdict) {
 }  // namespace
 
 const Run& choose_run(std::span<const Run> runs, const std::optional<std::string>& id) {
+  if (!id && runs.size() == 1) return runs.front();
   const auto chosen = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
     return id ? run.id == *id : judge(run).ran_out_of_memory();
   });

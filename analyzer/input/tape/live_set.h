@@ -49,20 +49,16 @@ class LiveSet {
     return std::ranges::adjacent_find(chunks_, {}, &LiveChunk::ordinal) == chunks_.end();
   }
 
-  // Null if that ordinal is live already.
-  const LiveChunk* add(const LiveChunk& chunk) {
-    if (chunks_.empty() || chunk.ordinal > chunks_.back().ordinal) {
-      if (freed_ > size() + kFewFreed) {
-        std::erase_if(chunks_, [](const LiveChunk& each) { return each.freed; });
-        freed_ = 0;
-      }
-      return &chunks_.emplace_back(chunk);
+  // A chunk with only its ordinal, to be filled in. Null if that one is live already.
+  LiveChunk* add(std::uint64_t ordinal) {
+    if (!chunks_.empty() && ordinal <= chunks_.back().ordinal) return add_again(ordinal);
+    if (freed_ > size() + kFewFreed) {
+      std::erase_if(chunks_, [](const LiveChunk& each) { return each.freed; });
+      freed_ = 0;
     }
-    const auto place = std::ranges::lower_bound(chunks_, chunk.ordinal, {}, &LiveChunk::ordinal);
-    if (place->ordinal != chunk.ordinal) return &*chunks_.insert(place, chunk);
-    if (!place->freed) return nullptr;
-    --freed_;
-    return &(*place = chunk);
+    LiveChunk& chunk = chunks_.emplace_back();
+    chunk.ordinal = ordinal;
+    return &chunk;
   }
 
   // Returns its size, unless it is not live.
@@ -76,6 +72,15 @@ class LiveSet {
 
  private:
   static constexpr std::size_t kFewFreed = 256;
+
+  // After a free that failed.
+  [[gnu::noinline]] LiveChunk* add_again(std::uint64_t ordinal) {
+    const auto place = std::ranges::lower_bound(chunks_, ordinal, {}, &LiveChunk::ordinal);
+    if (place->ordinal != ordinal) return &*chunks_.insert(place, {ordinal});
+    if (!place->freed) return nullptr;
+    --freed_;
+    return &(*place = {ordinal});
+  }
 
   std::vector<LiveChunk> chunks_;  // by ordinal; the freed ones stay until they are most
   std::size_t freed_ = 0;

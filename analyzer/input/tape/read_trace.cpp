@@ -1,11 +1,8 @@
 #include "analyzer/input/tape/read_trace.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
-#include <memory>
 #include <unordered_map>
 
 namespace oomtape {
@@ -57,22 +54,11 @@ std::vector<Window> windows_of(const TapePool& pool, std::uint64_t live) {
   return windows;
 }
 
-// Touching a million lives' small pages takes as long as reading those lives.
-void reserve_huge(std::vector<Life>& lives, std::size_t count) {
-  constexpr std::size_t kHugePage = 2 * kMiB;
-  lives.reserve(count);
-  void* start = lives.data();
-  std::size_t size = count * sizeof(Life);
-  if (std::align(kHugePage, kHugePage, start, size) != nullptr) {
-    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
-}
-
 class TraceBuilder {
  public:
   TraceBuilder(TapeContext& tape, const TapePool& pool, std::size_t expected_lives)
       : tape_(tape), pool_(pool), sites_(pool.catalog->sites_size() + 1) {
-    reserve_huge(trace_.lives, expected_lives);
+    trace_.lives.reserve(expected_lives);
   }
 
   // Takes in the replay's state, and its events up to the count `until`.
@@ -163,15 +149,16 @@ class TraceBuilder {
     const Bytes size = std::min(live.size, rounded);
     const KnownSite& site = site_of(live.site);
     latest_sites_[site.place] = live.site;
-    trace_.lives.push_back(
-        {.born = live.ordinal,
-         .size = size,
-         .time = tape_.time(live.born),
-         .place = site.place,
-         .step = live.step ? static_cast<std::uint32_t>(*live.step) + 1 : 0,
-         .address = live.address,
-         .padding = static_cast<std::uint32_t>(std::min<Bytes>(live.size - size, UINT32_MAX)),
-         .shape = site.shape});
+    // In place: to copy what has just been stored stalls the processor.
+    Life& life = trace_.lives.emplace_back();
+    life.born = live.ordinal;
+    life.size = size;
+    life.time = start_ + Duration(live.born);
+    life.place = site.place;
+    life.step = live.step ? static_cast<std::uint32_t>(*live.step) + 1 : 0;
+    life.address = live.address;
+    life.padding = static_cast<std::uint32_t>(std::min<Bytes>(live.size - size, UINT32_MAX));
+    life.shape = site.shape;
   }
 
   Life* find(Tick born) { return find_by_number(trace_.lives, &Life::born, born); }
@@ -182,7 +169,7 @@ class TraceBuilder {
     return *known;
   }
 
-  KnownSite learn(std::uint64_t site_id) {
+  [[gnu::noinline]] KnownSite learn(std::uint64_t site_id) {
     const auto& sites = pool_.catalog->sites();
     const tape::Site& site = site_id - 1 < static_cast<std::uint64_t>(sites.size())
                                  ? sites[static_cast<int>(site_id - 1)]
@@ -202,6 +189,7 @@ class TraceBuilder {
 
   TapeContext& tape_;
   const TapePool& pool_;
+  const Time start_ = tape_.time(0);
   Trace trace_;
   std::uint64_t sequence_ = 0;        // at the end of the last span
   std::vector<std::size_t> unfreed_;  // of the first `checked_` lives

@@ -52,6 +52,7 @@ std::optional<SegmentReplay> SegmentReplay::start(TapeImage& image, const TapeCh
   std::uint64_t listed = checkpoint.live_count() + checkpoint.region_count();
   while (listed > 0 && play(state_.time)) --listed;
   listed_ = nullptr;
+  if (state_.live.size() != 0) return fail();
   return listed == 0 && (state_.live.assign(std::move(chunks)) || fail());
 }
 
@@ -131,18 +132,9 @@ bool SegmentReplay::set_context(std::uint64_t op, std::uint64_t value) {
 bool SegmentReplay::apply(std::uint64_t op) {
   switch (op) {
     case tape::OP_ALLOCATE:
-    case tape::OP_LIVE: {
-      LiveChunk live = read_allocation();
-      if (op == tape::OP_LIVE) {
-        live.ordinal -= word();
-        live.born -= std::min(word(), live.born);
-      } else {
-        ++state_.allocations;
-        state_.last_allocation_time = state_.time;
-        if (step_) state_.last_step = step_;
-      }
-      return keep(live);
-    }
+      return allocate();
+    case tape::OP_LIVE:
+      return list();
     case tape::OP_FREE:
     case tape::OP_FREE_AT: {
       const std::uint64_t ordinal = state_.allocations - word();
@@ -187,28 +179,48 @@ bool SegmentReplay::apply(std::uint64_t op) {
   }
 }
 
-LiveChunk SegmentReplay::read_allocation() {
+// A chunk is read where it stays: to copy what has just been stored stalls the processor.
+void SegmentReplay::read_chunk(LiveChunk& into) {
   address_ += static_cast<std::uint64_t>(unzigzag(word()));
-  LiveChunk live{.ordinal = state_.allocations,
-                 .address = layout::restore_address(address_),
-                 .requested = word()};
-  live.size = live.requested + word();
-  live.site = word();
-  live.born = state_.time;
-  live.step = step_;
-  live.kind = kind_;
-  return live;
+  into.address = layout::restore_address(address_);
+  into.requested = word();
+  into.size = into.requested + word();
+  into.site = word();
+  into.born = state_.time;
+  into.step = step_;
+  into.kind = kind_;
+}
+
+bool SegmentReplay::allocate() {
+  state_.last_allocation_time = state_.time;
+  if (step_) state_.last_step = step_;
+  LiveChunk* live = state_.live.add(state_.allocations++);
+  if (live == nullptr) return false;
+  read_chunk(*live);
+  return keep(*live);
+}
+
+bool SegmentReplay::list() {
+  LiveChunk relisted;
+  LiveChunk& read = listed_ != nullptr ? listed_->emplace_back() : relisted;
+  read_chunk(read);
+  read.ordinal = state_.allocations - word();
+  read.born -= std::min(word(), read.born);
+  if (listed_ != nullptr) {
+    state_.in_use += read.size;
+    return true;
+  }
+  LiveChunk* live = state_.live.add(read.ordinal);
+  return live != nullptr && keep(*live = read);
 }
 
 bool SegmentReplay::keep(const LiveChunk& live) {
-  if (failed_) return false;
-  if (listed_ != nullptr) {
-    listed_->push_back(live);
-  } else {
-    change_.ordinal = live.ordinal;
-    change_.live = state_.live.add(live);
-    if (change_.live == nullptr) return false;
+  if (failed_) {
+    state_.live.remove(live.ordinal);
+    return false;
   }
+  change_.ordinal = live.ordinal;
+  change_.live = &live;
   state_.in_use += live.size;
   return true;
 }

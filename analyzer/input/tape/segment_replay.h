@@ -72,7 +72,9 @@ class SegmentReplay {
   bool set_context(std::uint64_t op, std::uint64_t value);
   bool apply(std::uint64_t op);
   bool apply_incident(std::uint64_t op);
-  LiveChunk read_allocation();
+  void read_chunk(LiveChunk& into);
+  bool allocate();
+  bool list();
   bool keep(const LiveChunk& live);
   bool fail();
 

@@ -72,14 +72,11 @@ const Entry* SiteTable::find(const Entries<Entry>& entries, std::uint64_t id) {
 }
 
 SiteRef SiteTable::site(std::uint64_t id) {
+  if (id < sites_.size() && sites_[id]) return sites_[id];
   const tape::Site* entry = find(catalog_.sites(), id);
   if (entry == nullptr) return nullptr;
-  std::shared_ptr<Site>& site = sites_[id];
-  if (!site) {
-    site = std::make_shared<Site>(
-        Site{.op = text(entry->op()), .shape = shape(*entry), .dtype = text(entry->dtype())});
-  }
-  return site;
+  return sites_[id] = std::make_shared<Site>(
+             Site{.op = text(entry->op()), .shape = shape(*entry), .dtype = text(entry->dtype())});
 }
 
 void SiteTable::add_stacks() {
@@ -120,7 +117,8 @@ Stack SiteTable::stack_of(const tape::Site& site) {
   std::vector<NativeCall> native;
   native.reserve(ids.size());
   for (const std::uint32_t id : ids) {
-    native.push_back(native_call(id));
+    const bool is_known = id != 0 && id < native_calls_.size() && !native_calls_[id].frames.empty();
+    native.push_back(is_known ? native_calls_[id] : native_call(id));
     if (keeps_all) native.back().role = NativeRole::kOther;
   }
   return known->second = {merge_frames(native, native.size() >= kMostFrames,

@@ -23,8 +23,7 @@ class Player {
       if (change.incident) {
         tell_incident(*change.incident, state);
       } else if (change.live != nullptr) {
-        const Chunk& chunk = live_[*change.ordinal] =
-            chunk_of(tape_, *change.live);
+        const Chunk& chunk = live_[*change.ordinal] = chunk_of(tape_, *change.live);
         tell(state.allocations > next ? Kind::kAllocate : Kind::kLive, chunk, state);
       } else if (const auto freed = live_.extract(change.ordinal.value_or(kNever))) {
         tell(Kind::kFree, freed.mapped(), state);

@@ -51,8 +51,6 @@ Crash crash_of(TapeContext& tape, tape::Records records, Symbolizer* symbolizer,
   site.set_id(1);
   site.set_stack(1);
   SiteTable sites(records, symbolizer);
-  const SiteRef crashed_at = sites.site(1);
-  sites.add_stacks();
 
   const tape::Signal& signal = records.signal();
   Crash crash{.signal = static_cast<int>(signal.number()),
@@ -61,7 +59,7 @@ Crash crash_of(TapeContext& tape, tape::Records records, Symbolizer* symbolizer,
               .thread = signal.thread(),
               .time = tape.time(signal.time()),
               .stack_overflow = signal.stack_overflow(),
-              .stack = crashed_at->stack};
+              .stack = sites.site(1)->stack};
   for (const std::string& problem : sites.problems()) {
     if (!tape.sites.problems().contains(problem) &&
         std::ranges::count(process.notes, problem) == 0) {

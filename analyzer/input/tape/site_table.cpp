@@ -75,12 +75,16 @@ SiteRef SiteTable::site(std::uint64_t id) {
   if (id < sites_.size() && sites_[id]) return sites_[id];
   const tape::Site* entry = find(catalog_.sites(), id);
   if (entry == nullptr) return nullptr;
-  return sites_[id] = std::make_shared<Site>(
-             Site{.op = text(entry->op()), .shape = shape(*entry), .dtype = text(entry->dtype())});
+  return sites_[id] =
+             std::make_shared<Site>(Site{.stack = ahead_.valid() ? Stack() : stack_of(*entry),
+                                         .op = text(entry->op()),
+                                         .shape = shape(*entry),
+                                         .dtype = text(entry->dtype())});
 }
 
-void SiteTable::add_stacks() {
-  if (ahead_.valid()) ahead_.get();
+void SiteTable::await_symbols() {
+  if (!ahead_.valid()) return;
+  ahead_.get();
   for (std::size_t id = 1; id < sites_.size(); ++id) {
     if (sites_[id]) sites_[id]->stack = stack_of(*find(catalog_.sites(), id));
   }

@@ -29,11 +29,13 @@ class SiteTable {
   // Both outlive this. Without a symbolizer, frames have only a module and an offset.
   SiteTable(const tape::Records& catalog, Symbolizer* symbolizer);
 
-  // Null for 0, and for an id that the catalog lacks. Its stack is empty until `add_stacks`.
+  // Null for 0, and for an id that the catalog lacks.
   SiteRef site(std::uint64_t id);
-  void add_stacks();
-  // Has other threads read the binaries' symbols meanwhile, for a caller that will ask for most.
+
+  // For a caller that will ask for most sites, and has other work to do. Between these two calls,
+  // other threads read the binaries, and sites have no stacks yet.
   void read_symbols_ahead();
+  void await_symbols();
 
   std::optional<Shape> shape(const tape::Site& site);
 

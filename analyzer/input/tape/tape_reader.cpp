@@ -105,7 +105,7 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
     process.pools.back().refusal_counts = std::move(failures.counts[id]);
   }
   read_samples(tape, catalog, process);
-  sites.add_stacks();
+  sites.await_symbols();
   read_fate(tape, sighting, options.symbolizer, process);
   if (options.with_events) options.with_events(process, events_of(tape, process));
   note_losses(tape, catalog, process);

@@ -128,7 +128,9 @@ TEST_CASE("Events take at most 12 bytes, checkpoints included, and libprotobuf k
     REQUIRE_FALSE(image.chains(kind).empty());
     for (const TapeChain* chain : image.chains(kind)) {
       for (std::size_t i = 0; i < chain->blocks.size(); ++i, ++blocks) {
-        tape::Block block = image.load(*chain, i).value().content;
+        LoadedBlock loaded;
+        REQUIRE(image.load(*chain, i, loaded));
+        tape::Block& block = loaded.content;
         const std::size_t size = block.ByteSizeLong();
         block.DiscardUnknownFields();
         REQUIRE(block.ByteSizeLong() == size);

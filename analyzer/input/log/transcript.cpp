@@ -13,16 +13,11 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMostRuns = 200;
 constexpr std::size_t kMostProcesses = 8192;
-constexpr std::size_t kMostEndings = 64;
 
 std::string key_of(const Tag& tag) {
   if (tag.rank) return fmt::format("rank {}", *tag.rank);
   return tag.pid ? fmt::format("pid {} {}", *tag.pid, tag.label) : tag.label;
 }
-
-bool has_facts(ProcessLog& log) { return log.refusals.current() != nullptr || log.process.crash; }
-
-bool is_worth_listing(ProcessLog& log) { return has_facts(log) || log.process.framework; }
 
 std::optional<Duration> apart(std::optional<Time> a, std::optional<Time> b) {
   return a && b ? std::optional(std::chrono::abs(*a - *b)) : std::nullopt;
@@ -44,32 +39,6 @@ void extend_outwards(Frames& stack, const Frames& outermost_first) {
   }
   constexpr std::size_t kDeepest = 512;
   if (stack.size() < kDeepest) stack.insert(stack.end(), callers, outermost_first.rend());
-}
-
-// A launcher's summary or a thread's title repeats a rank's error without that rank's tag.
-void drop_untagged_echoes(RunLog& run) {
-  const auto untagged = std::find_if(run.processes.begin(), run.processes.end(),
-                                     [](const auto& log) { return log->untagged; });
-  if (untagged == run.processes.end()) return;
-  for (const auto& log : run.processes) {
-    if (!log->untagged) (*untagged)->refusals.drop_echoes_of(log->refusals);
-  }
-}
-
-// Where a dump was cut within a line, the rest of that line has lost its tag or seems to have
-// another.
-void drop_scraps(RunLog& run) {
-  const bool better = std::any_of(run.processes.begin(), run.processes.end(), [](const auto& log) {
-    const std::vector<Refusal>& all = log->refusals.all();
-    return std::any_of(all.begin(), all.end(),
-                       [](const Refusal& one) { return !one.harmless() && !one.scrap(); });
-  });
-  if (!better) return;
-  for (const auto& log : run.processes) {
-    if (log->refusals.all().size() != 1 || !log->refusals.current()->scrap()) continue;
-    log->refusals = {};
-    log->process.framework.reset();
-  }
 }
 
 }  // namespace
@@ -130,13 +99,11 @@ void Transcript::start_run() {
     writer_->dead = before.dead;
     writer_->open(block);
   }
-  RunLog& ended = runs_[runs_.size() - 2];
-  ended.by_tag.clear();
   // The steps between an excerpt that breaks off and the next run are the next run's.
   if (Refusal* last = before.refusals.current(); last != nullptr && last->breaks_off()) {
     last->failure.sequel.progress_line.reset();
   }
-  std::erase_if(ended.processes, [](const auto& log) { return !is_worth_listing(*log); });
+  runs_[runs_.size() - 2].close();
 }
 
 bool Transcript::belongs_to_another_run(const Refusal& mention) {
@@ -251,16 +218,7 @@ void Transcript::saw_crash(int signal, const Tag& victim) {
 void Transcript::ended(Ending ending) {
   ending.line = line_->number;
   ending.time = line_->time();
-  std::vector<Ending>& endings = run().endings;
-  if (ending.reason == Ending::Reason::kError) run().awaits_progress = true;
-  if (endings.size() == kMostEndings) {
-    const auto middle = endings.begin() + kMostEndings / 2;
-    const auto lesser = std::find_if(middle, endings.end(), [](const Ending& other) {
-      return other.reason != Ending::Reason::kHostMemory;
-    });
-    endings.erase(lesser != endings.end() ? lesser : middle);
-  }
-  endings.push_back(std::move(ending));
+  run().add(std::move(ending));
 }
 
 void Transcript::starting(bool once) {
@@ -280,35 +238,11 @@ void Transcript::starting(bool once) {
 }
 
 void Transcript::progressed() {
-  // Other ranks, and output that was buffered, can show a step or two after a process has died.
-  constexpr int kStepsThatDisproveDeath = 3;
   if (run().over) {
     if (++run().steps_since_over == kStepsThatDisproveDeath) start_run();
     return;
   }
-  bool waiting = false;
-  for (const auto& log : run().processes) {
-    const bool own = log.get() == writer_;
-    if (log->process.crash || (log->dead && !own)) continue;
-    bool settled = true;
-    for (Refusal& refusal : log->refusals.all()) {
-      if (refusal.outlived()) continue;
-      const bool doubtful = log->dead || (!own && !refusal.harmless());
-      if (++refusal.steps_since >= (doubtful ? kStepsThatDisproveDeath : 1)) {
-        refusal.failure.sequel.progress_line = line_->number;
-      } else {
-        settled = false;
-      }
-    }
-    if (settled) log->dead = log->spoke_after_death = false;
-    waiting = waiting || !settled;
-  }
-  const auto dead = [](const auto& log) { return log->dead; };
-  if (std::none_of(run().processes.begin(), run().processes.end(), dead)) {
-    std::erase_if(run().endings,
-                  [](const Ending& ending) { return ending.reason == Ending::Reason::kError; });
-  }
-  run().awaits_progress = waiting;
+  run().progressed(*writer_, line_->number);
 }
 
 void Transcript::note(const std::string& text) {
@@ -333,13 +267,7 @@ std::vector<Run> Transcript::finish(const std::string& name, LineNumber last_lin
                .endings = std::move(log.endings),
                .notes = std::move(log.notes)};
     last_line = log.first_line - 1;
-    drop_scraps(log);
-    drop_untagged_echoes(log);
-    for (const auto& process : log.processes) {
-      if (is_worth_listing(*process)) {
-        runs[i].processes.push_back(std::move(*process).finish(chunk_budget));
-      }
-    }
+    runs[i].processes = log.finish_processes(chunk_budget);
   }
   return runs;
 }

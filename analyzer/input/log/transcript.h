@@ -3,41 +3,14 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "analyzer/input/log/line.h"
-#include "analyzer/input/log/process_log.h"
+#include "analyzer/input/log/run_log.h"
 
 namespace oomtape::logs {
-
-// The kernel's account of a kill, which takes many lines.
-struct KernelReport {
-  Ending ending;
-  std::size_t rss_column = 0;  // of the task table
-  std::size_t columns = 0;
-  std::vector<Resident> tasks;  // the largest, in pages
-};
-
-struct RunLog {
-  std::vector<std::unique_ptr<ProcessLog>> processes;  // in the order first seen
-  std::map<std::string, ProcessLog*> by_tag;
-  std::vector<Ending> endings;
-  std::vector<std::string> notes;
-  std::optional<Time> started;
-  LineNumber first_line = 1;
-  // A launcher, a shell or a scheduler has said that the job is over.
-  bool over = false;
-  int steps_since_over = 0;
-  bool awaits_progress = false;
-  // LSF's summary came first, so the next one starts another run.
-  bool summary_first = false;
-  bool gpu_faulted = false;
-  KernelReport kernel;
-};
 
 class Transcript {
  public:

@@ -24,34 +24,43 @@ constexpr std::size_t kIdsInError = 10;
 
 const Growth* growth_of(const Report& report) { return report.growth ? &*report.growth : nullptr; }
 
-// Those of the span that has the peak.
-std::vector<Steps> steps_around_peak(const Process& process, const Pool& pool) {
+// The end of the span that has the peak.
+Tick end_after_peak(const Pool& pool) {
   const Tick tick = pool.peak->tick.value_or(0);
-  Tick until = pool.allocations.value_or(0);
-  for (const Span& span : pool.trace.spans) {
-    if (span.from < tick && tick <= span.to && span.to != pool.allocations) until = span.to;
-  }
-  return find_steps(process, pool, until);
+  const auto span = std::ranges::find_if(
+      pool.trace.spans, [&](const Span& it) { return it.from < tick && tick <= it.to; });
+  return span != pool.trace.spans.end() ? span->to : pool.allocations.value_or(0);
 }
 
-void add_peak(Report& report, std::optional<Grouping> by) {
-  const auto largest = largest_pool(*report.verdict.run);
-  if (!largest) return;
+// For a run without a failure. The peak's steps are seldom the end's, so both are looked for at
+// once.
+void add_peak_and_growth(Report& report, std::optional<Grouping> by) {
+  const Run& run = *report.verdict.run;
+  const auto largest =
+      report.verdict.cause != Cause::kHostMemory ? largest_pool(run) : std::nullopt;
+  if (!largest) {
+    report.growth = growth_in(run);
+    return;
+  }
   const Process& process = *largest->process;
   const Pool& pool = *largest->pool;
-  auto course = std::async([&]() -> std::optional<Course> {
-    const std::vector<Steps> steps = find_steps(process, pool, pool.allocations.value_or(0));
-    if (steps.empty()) return std::nullopt;
-    return course_of(pool, steps, {}, nullptr, growth_of(report));
-  });
-  const HolderView view{by, standing_at(pool.trace, steps_around_peak(process, pool),
-                                        pool.peak->tick.value_or(0), nullptr)};
-  report.holders = holders_of(*pool.peak, states_at_peak(pool), view);
-  const bool named = process.rank && report.verdict.run->processes.size() > 1;
+  const Tick end = pool.allocations.value_or(0);
+  const auto peak_holders = [&] {
+    const std::vector<Steps> steps = find_steps(process, pool, end_after_peak(pool));
+    const auto standing = standing_at(pool.trace, steps, pool.peak->tick.value_or(0), nullptr);
+    return holders_of(*pool.peak, states_at_peak(pool), {by, standing});
+  };
+  auto holders = end_after_peak(pool) == end ? std::async(std::launch::deferred, peak_holders)
+                                             : std::async(peak_holders);
+  report.growth = growth_in(run);
+  if (const std::vector<Steps> steps = find_steps(process, pool, end); !steps.empty()) {
+    report.course = course_of(pool, steps, {}, nullptr, growth_of(report));
+  }
+  report.holders = holders.get();
+  const bool named = process.rank && run.processes.size() > 1;
   report.holders_of =
       pool_text(pool.identity) + (named ? " in " + process_text(process) : "") + " at its peak";
   report.device = account_at_end(process, pool.identity);
-  report.course = course.get();
 }
 
 // Adds the steps that led to the failure, in one of its pools.
@@ -102,7 +111,7 @@ void add_holders(Report& report, std::optional<Grouping> by) {
     report.holders = host_holders(*verdict.run, *verdict.kill);
     report.holders_of = "host memory at the kill";
   } else if (!verdict.failure) {
-    add_peak(report, by);
+    return;
   } else if (verdict.cause == Cause::kHeldElsewhere) {
     const Range& outside = verdict.failure->budget.outside;
     report.holders = {{"other processes", outside.stated.value_or(outside.least)}};
@@ -224,8 +233,12 @@ Report make_report(std::span<const Run> runs, const ReportChoice& choice) {
   const DeviceAccount* account = report.device ? &*report.device : nullptr;
   report.summary = summary_of(verdict, account);
   report.details = details_of(verdict);
-  report.growth = verdict.failure ? verdict.failure->growth : growth_in(run);
-  if (!verdict.failure && report.growth) add_warning(report);
+  if (verdict.failure) {
+    report.growth = verdict.failure->growth;
+  } else {
+    add_peak_and_growth(report, choice.by);
+    if (report.growth) add_warning(report);
+  }
   add_holders(report, choice.by);
   if (!verdict.ran_out_of_memory()) report.headroom = headroom_of(run);
   const bool refused = verdict.failure && verdict.cause != Cause::kHostMemory;

@@ -1,9 +1,14 @@
 #include "analyzer/input/tape/read_trace.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
-#include <array>
-#include <map>
-#include <unordered_map>
+#include <future>
+#include <memory>
+#include <span>
+
+#include "analyzer/input/tape/trace_builder.h"
 
 namespace oomtape {
 namespace {
@@ -15,10 +20,7 @@ constexpr std::uint64_t kEventsPerLiveChunk = 64;
 // Start-up and the peak need only a few steps.
 constexpr std::uint64_t kShortWindowShare = 4;
 constexpr std::size_t kMostCheckpoints = 24;
-constexpr Tick kLatestTick = Tick{1} << 56;
-// No allocator here rounds a request by more, except by handing out a whole piece.
-constexpr Bytes kSmallestChunk = 256;
-
+constexpr std::size_t kManyLiveChunks = 2048;
 constexpr Bytes kLeastLifeBytes = 5;  // of the tape
 
 // Counts of events, both included.
@@ -54,167 +56,60 @@ std::vector<Window> windows_of(const TapePool& pool, std::uint64_t live) {
   return windows;
 }
 
-class TraceBuilder {
- public:
-  TraceBuilder(TapeContext& tape, const TapePool& pool, std::size_t expected_lives)
-      : tape_(tape), pool_(pool), sites_(pool.catalog->sites_size() + 1) {
-    trace_.lives.reserve(expected_lives);
-  }
-
-  // Takes in the replay's state, and its events up to the count `until`.
-  void follow(SegmentReplay& replay, std::uint64_t until) {
-    const ReplayState& state = replay.state();
-    if (state.allocations > kLatestTick || state.allocations < now()) return;
-    if (trace_.spans.empty() || state.sequence != sequence_ || state.allocations != now()) {
-      begin_span(state);
-    }
-    while (state.sequence < until && replay.step()) {
-      const SegmentReplay::Change& change = replay.change();
-      if (change.incident) {
-        note(*change.incident);
-      } else if (change.live != nullptr && change.ordinal == now()) {
-        ++trace_.spans.back().to;
-        add(*change.live);
-      } else if (Life* life = change.ordinal ? find(*change.ordinal) : nullptr) {
-        // A free that failed is taken back by listing the chunk again.
-        life->freed = change.live != nullptr ? kNever : now();
-        life->incidents = static_cast<std::uint32_t>(trace_.incidents.size());
-      }
-    }
-    sequence_ = state.sequence;
-  }
-
-  Trace finish() {
-    for (const std::uint64_t site : latest_sites_) trace_.places.push_back(tape_.sites.site(site));
-    return std::move(trace_);
-  }
-
- private:
-  struct KnownSite {
-    PlaceId place = 0;
-    std::uint32_t shape = 0;
-  };
-
-  [[nodiscard]] Tick now() const { return trace_.spans.empty() ? 0 : trace_.spans.back().to; }
-
-  void begin_span(const ReplayState& state) {
-    for (; checked_ < trace_.lives.size(); ++checked_) {
-      if (trace_.lives[checked_].freed == kNever) unfreed_.push_back(checked_);
-    }
-    std::erase_if(unfreed_, [&](std::size_t index) {
-      Life& life = trace_.lives[index];
-      if (life.freed == kNever && !state.live.contains(life.born)) life.freed = now() + 1;
-      return life.freed != kNever;
-    });
-    state.live.for_each([&](const LiveChunk& live) {
-      if (live.ordinal >= now() && live.ordinal < state.allocations) add(live);
-    });
-    trace_.spans.push_back({state.allocations, state.allocations});
-    for (const auto& [address, size] : std::map(regions_)) {
-      note({Incident::Kind::kRegionRemoved, true, 0, address, size});
-    }
-    for (const auto& [address, size] : regions_by_age(state)) {
-      note({Incident::Kind::kRegionAdded, true, 0, address, size});
-    }
-  }
-
-  // A checkpoint does not give their ages, which PyTorch goes by. The driver's pool does.
-  std::vector<Region> regions_by_age(const ReplayState& state) {
-    std::vector<Region> regions;
-    regions.reserve(state.regions.size());
-    for (const auto& [address, size] : state.regions) regions.push_back({address, size});
-    if (pool_.identity.allocator != Allocator::kTorch) return regions;
-    std::unordered_map<Address, std::uint64_t> youth;
-    for (auto& [id, driver] : tape_.pools) {
-      if (is_framework(driver.identity) || !share_memory(driver.identity, pool_.identity)) continue;
-      if (const ReplayState* then = driver.history.at_time(state.time)) {
-        then->live.for_each([&](const LiveChunk& live) { youth[live.address] = live.ordinal; });
-      }
-    }
-    std::ranges::stable_sort(regions, {}, [&](const Region& region) {
-      return youth.contains(region.address) ? youth[region.address] : UINT64_MAX;
-    });
-    return regions;
-  }
-
-  void note(Incident incident) {
-    incident.tick = now();
-    if (incident.kind == Incident::Kind::kRegionAdded) regions_[incident.address] = incident.size;
-    if (incident.kind == Incident::Kind::kRegionRemoved) regions_.erase(incident.address);
-    trace_.incidents.push_back(incident);
-  }
-
-  void add(const LiveChunk& live) {
-    const Bytes rounded = (live.requested + kSmallestChunk - 1) / kSmallestChunk * kSmallestChunk;
-    const Bytes size = std::min(live.size, rounded);
-    const KnownSite& site = site_of(live.site);
-    latest_sites_[site.place] = live.site;
-    // In place: to copy what has just been stored stalls the processor.
-    Life& life = trace_.lives.emplace_back();
-    life.born = live.ordinal;
-    life.size = size;
-    life.time = start_ + Duration(live.born);
-    life.place = site.place;
-    life.step = live.step ? static_cast<std::uint32_t>(*live.step) + 1 : 0;
-    life.address = live.address;
-    life.padding = static_cast<std::uint32_t>(std::min<Bytes>(live.size - size, UINT32_MAX));
-    life.shape = site.shape;
-  }
-
-  Life* find(Tick born) { return find_by_number(trace_.lives, &Life::born, born); }
-
-  const KnownSite& site_of(std::uint64_t site_id) {
-    std::optional<KnownSite>& known = sites_[site_id < sites_.size() ? site_id : 0];
-    if (!known) known = learn(site_id);
-    return *known;
-  }
-
-  [[gnu::noinline]] KnownSite learn(std::uint64_t site_id) {
-    const auto& sites = pool_.catalog->sites();
-    const tape::Site& site = site_id - 1 < static_cast<std::uint64_t>(sites.size())
-                                 ? sites[static_cast<int>(site_id - 1)]
-                                 : tape::Site::default_instance();
-    // The native frames under one op or line vary with the thread, and as CPython specializes.
-    const std::uint32_t native = site.op() == 0 && site.python_stack() == 0 ? site.stack() : 0;
-    const PlaceId place =
-        places_.try_emplace({native, site.python_stack(), site.op()}, places_.size()).first->second;
-    latest_sites_.resize(places_.size());
-    const auto [shape, is_new_shape] = shapes_.try_emplace(site.shape());
-    if (auto extents = is_new_shape ? tape_.sites.shape(site) : std::nullopt) {
-      trace_.shapes.push_back(std::move(*extents));
-      shape->second = static_cast<std::uint32_t>(trace_.shapes.size());
-    }
-    return {place, shape->second};
-  }
-
-  TapeContext& tape_;
-  const TapePool& pool_;
-  const Time start_ = tape_.time(0);
-  Trace trace_;
-  std::uint64_t sequence_ = 0;        // at the end of the last span
-  std::vector<std::size_t> unfreed_;  // of the first `checked_` lives
-  std::size_t checked_ = 0;
-  std::vector<std::optional<KnownSite>> sites_;              // by id
-  std::unordered_map<std::uint32_t, std::uint32_t> shapes_;  // by their texts
-  std::map<Address, Bytes> regions_;
-  std::map<std::array<std::uint32_t, 3>, PlaceId> places_;
-  std::vector<std::uint64_t> latest_sites_;
+// A segment, and the windows that reach into it.
+struct Stretch {
+  const TapeChain* segment = nullptr;
+  std::vector<Window> windows;
 };
+
+std::vector<Stretch> stretches_of(const std::vector<const TapeChain*>& segments,
+                                  const std::vector<Window>& windows) {
+  std::vector<Stretch> stretches;
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const std::uint64_t next = i + 1 < segments.size() ? segments[i + 1]->sequence : UINT64_MAX;
+    Stretch stretch{segments[i]};
+    std::ranges::copy_if(windows, std::back_inserter(stretch.windows), [&](const Window& window) {
+      return window.to >= segments[i]->sequence && window.from < next;
+    });
+    if (!stretch.windows.empty()) stretches.push_back(std::move(stretch));
+  }
+  return stretches;
+}
+
+// Takes the page faults of the first few megabytes, which would be a quarter of the time to fill
+// them.
+void populate(std::span<Life> room) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which Linux before 5.14 refuses
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* start = room.data();
+  std::size_t size = std::min<Bytes>(room.size_bytes(), 8 * kMiB);
+  if (std::align(page, page, start, size) != nullptr) {
+    madvise(start, size / page * page, kPopulateWrite);
+  }
+}
 
 Trace read_windows(TapeContext& tape, const TapePool& pool, const std::vector<Window>& windows,
                    std::size_t live_chunks) {
-  const std::vector<const TapeChain*>& segments = pool.history.segments();
   std::uint64_t expected = 0;
   for (const Window& window : windows) expected += (window.to - window.from) / 2 + 2 * live_chunks;
   TraceBuilder builder(
       tape, pool, std::min({expected, pool.end->allocations, tape.image.size() / kLeastLifeBytes}));
-  for (std::size_t i = 0; i < segments.size(); ++i) {
-    const std::uint64_t next = i + 1 < segments.size() ? segments[i + 1]->sequence : UINT64_MAX;
-    std::optional<SegmentReplay> replay;
-    for (const Window& window : windows) {
-      if (window.to < segments[i]->sequence || window.from >= next) continue;
-      if (!replay) replay = SegmentReplay::start(tape.image, *segments[i]);
-      if (!replay) break;
+  const std::vector<Stretch> stretches = stretches_of(pool.history.segments(), windows);
+  // With a large live set, each checkpoint is read while the segment before it is played.
+  const bool ahead = live_chunks >= kManyLiveChunks;
+  const auto start = [&](std::size_t index) {
+    return std::async(ahead ? std::launch::async | std::launch::deferred : std::launch::deferred,
+                      [&, index, room = builder.room()] {
+                        if (ahead) populate(room);
+                        return SegmentReplay::start(tape.image, *stretches[index].segment);
+                      });
+  };
+  std::future<std::optional<SegmentReplay>> next;
+  for (std::size_t i = 0; i < stretches.size(); ++i) {
+    std::optional<SegmentReplay> replay = (i == 0 ? start(0) : std::move(next)).get();
+    if (i + 1 < stretches.size()) next = start(i + 1);
+    if (!replay) continue;
+    for (const Window& window : stretches[i].windows) {
       while (replay->state().sequence < window.from && replay->step()) {
       }
       builder.follow(*replay, window.to);

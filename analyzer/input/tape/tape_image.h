@@ -1,6 +1,7 @@
 // A tape's bytes, sorted into chains. It trusts none of them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -54,7 +55,7 @@ class TapeImage {
   tape::Records catalog();
 
   // Whether some block could not be loaded, or did not make sense.
-  bool flawed = false;
+  std::atomic<bool> flawed = false;
 
  private:
   tape::Header header_;

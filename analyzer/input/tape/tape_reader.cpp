@@ -122,11 +122,15 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
   return {{image.header().run_id(), std::move(process)}, flawed};
 }
 
-// `copy`, if not null, gets the bytes that were read.
+// `copy`, if not null, gets the bytes, and they are then read only to see that they have settled.
 RecordedProcess read_settled(const std::string& path, const TapeOptions& options, TapeCopy* copy) {
   for (int tries = 1;; ++tries) {
     const MappedFile file(path);
     const Sighting sighting = look_for(TapeImage::read_header(file.bytes(), path), file.locked());
+    if (copy != nullptr && !sighting.running) {
+      *copy = {std::string(file.bytes()), sighting};
+      return {};
+    }
     const std::string still = sighting.running ? snapshot(file.bytes()) : "";
     const std::string_view bytes = sighting.running ? still : file.bytes();
     Reading reading = read({bytes}, path, options, sighting);

@@ -1,7 +1,7 @@
 # The fuzz preset links these with libFuzzer. Other builds only compile them.
 add_library(fuzz_exercise STATIC exercise.cpp)
 target_link_libraries(fuzz_exercise PUBLIC oomtape_analyzer)
-foreach(reader tape core log)
+foreach(reader tape pack core log)
   if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     add_executable(${reader}_fuzzer ${reader}_fuzzer.cpp)
     target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)

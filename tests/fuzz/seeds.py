@@ -3,18 +3,20 @@
 import random
 import re
 import struct
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from logs import simulated
 from support.cores import kernel_core
-from support.product import BUILD, SIMGPU, execute, record, recording
+from support.product import BUILD, SIMGPU, execute, oomtape, record, recording
 
 EXAMPLES = [[BUILD / "examples" / name] for name in ("eval_batch", "pinned_pool", "null_output")]
 SCENARIOS = ["stream_ordered", "graph", "virtual", "back_off", "flush_and_retry", "crowded"]
 JOBS = EXAMPLES + [[BUILD / "tests" / "driver_job", scenario] for scenario in SCENARIOS]
 PT_LOAD = 1
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 def squeeze_zeros(content):
@@ -45,6 +47,21 @@ def tapes(scratch):
     return [squeeze_zeros(tape.read_bytes()) for tape in scratch.glob("*.tape")]
 
 
+def packs(scratch):
+    seeds, pack = [], scratch / "seed.pack"
+    for number, job in enumerate(JOBS):
+        oomtape("run", "-o", scratch / str(number), "--", SIMGPU, *job)
+        # Without paths, the target opens no binaries.
+        packed = oomtape("pack", scratch / str(number), "--no-paths", "--force", "-o", pack)
+        assert packed.returncode == 0, packed.stderr
+        contents = [
+            subprocess.check_output(["zstd", "-d"], input=ZSTD_MAGIC + frame)
+            for frame in pack.read_bytes().split(ZSTD_MAGIC)[1:]
+        ]
+        seeds += [pack.read_bytes(), b"\nFRAME\n".join(contents)]
+    return map(squeeze_zeros, seeds)
+
+
 def cores(scratch):
     seeds = []
     for variables in ({}, recording(scratch)):
@@ -66,6 +83,6 @@ if __name__ == "__main__":
     reader, folder = sys.argv[1], Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        make = {"tape": tapes, "core": cores, "log": logs}[reader]
+        make = {"tape": tapes, "pack": packs, "core": cores, "log": logs}[reader]
         for number, seed in enumerate(make(Path(scratch))):
             (folder / f"seed-{number}").write_bytes(seed)

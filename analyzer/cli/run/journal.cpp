@@ -58,7 +58,9 @@ Journal::Journal(const Launch& launch) : launch_(launch) {
 
 Journal::~Journal() { ::close(file_); }
 
-void Journal::append(const Record& record) const { record.SerializeToFileDescriptor(file_); }
+void Journal::append(const Record& record) const {
+  std::ignore = record.SerializeToFileDescriptor(file_);
+}
 
 void Journal::note_job(pid_t pid) {
   Record record;

@@ -12,6 +12,8 @@ from support.environments import python_of
 from support.product import SHIM
 from tables import header, median_and_error, percent_more, row
 
+TRUE = "/bin/true"
+
 
 def milliseconds(command: list[str], **variables: str) -> float:
     settings, silent = {**os.environ, **variables}, subprocess.DEVNULL
@@ -44,7 +46,7 @@ def compare(name: str, command: list[str], turns: int, peers: list[list[str] | N
 def main() -> None:
     header("process", "plain", "oomtape", "heaptrack", "memray")
     with tempfile.TemporaryDirectory() as output:
-        compare("`true`", ["true"], 400, [["heaptrack", "-o", f"{output}/true", "true"], None])
+        compare("`true`", [TRUE], 400, [["heaptrack", "-o", f"{output}/true", TRUE], None])
         for script, environment, turns in (
             ("pass", "benchmarks", 200),
             ("import tensorflow", "tensorflow", 8),

@@ -5,30 +5,25 @@
 
 namespace oomtape::shim {
 
-// Taking it is one atomic instruction, and releasing it a plain store, so that the holder never
-// waits for its writes to the tape. A waiter spins for a few microseconds, and then sleeps.
+// Taking it is one atomic instruction, and releasing it a plain store, so that the holder neither
+// waits for its writes to the tape nor wakes anyone. A waiter spins for a few microseconds, and
+// then tries again after ever longer sleeps of up to a millisecond.
 class Mutex {
  public:
   void lock() {
-    if (held_.exchange(1, std::memory_order_acquire) != 0) [[unlikely]] {
+    if (!try_lock()) [[unlikely]] {
       wait();
     }
   }
-
-  void unlock() {
-    held_.store(0, std::memory_order_release);  // pairs with the exchanges in lock and wait
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (awaited_.load(std::memory_order_relaxed)) [[unlikely]] {
-      wake();
-    }
-  }
+  void unlock() { held_.store(0, std::memory_order_release); }  // pairs with try_lock
 
  private:
+  bool try_lock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
+  bool spin();
   void wait();
-  void wake();
 
   std::atomic<std::uint32_t> held_ = 0;
-  std::atomic<bool> awaited_ = false;
+  std::atomic<std::uint32_t> sleepers_ = 0;
 };
 
 class Lock {

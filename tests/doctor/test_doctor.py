@@ -77,7 +77,9 @@ def test_it_takes_nothing_on_a_busy_gpu_unless_it_is_told_to(tmp_path):
         machine["CUDA_VISIBLE_DEVICES"] = 0
         found = Findings(tmp_path, SIMGPU, *NO_PYTHON, env=machine)
         assert found.answer["works"] is None and "every GPU is busy" in found["hooks"]
-        assert Findings(tmp_path, SIMGPU, *NO_PYTHON, options=["--gpu=0"], env=machine).answer["works"]
+        assert Findings(tmp_path, SIMGPU, *NO_PYTHON, options=["--gpu=0"], env=machine).answer[
+            "works"
+        ]
 
 
 @pytest.mark.parametrize("shim", [None, b"not a library"])
@@ -88,7 +90,7 @@ def test_a_shim_that_is_missing_or_cannot_be_loaded_fails(tmp_path, shim):
         (tmp_path / "lib" / SHIM.name).write_bytes(shim)
     found = Findings(tmp_path, SIMGPU, *NO_PYTHON, program=shutil.copy(OOMTAPE, tmp_path / "bin"))
     assert found.answer["works"] is False
-    assert ("cannot be preloaded" in found["recorder" if shim else "shim"])
+    assert "cannot be preloaded" in found["recorder" if shim else "shim"]
 
 
 def test_a_directory_that_cannot_be_written_fails_and_the_rest_is_still_tried(tmp_path):
@@ -141,7 +143,10 @@ def test_other_preloads_are_tried_along_and_wrong_ones_named(tmp_path):
     ("module", "finding"),
     [
         ("raise ImportError('no libcudnn')", "no libcudnn). It fails without the shim too"),
-        ("import os; assert 'liboomtape' not in os.environ['LD_PRELOAD']", "passes without the shim"),
+        (
+            "import os; assert 'liboomtape' not in os.environ['LD_PRELOAD']",
+            "passes without the shim",
+        ),
     ],
 )
 def test_a_framework_that_fails_is_tried_without_the_shim_too(tmp_path, module, finding):
@@ -178,6 +183,10 @@ def test_tensorflows_probes_are_tried_with_a_gpu_or_without(tmp_path, environmen
     if gpu and not tensorflow.has_gpu:
         pytest.skip("this build has no GPU support")
     options = with_python(tmp_path, *tensorflow.command("job", gpu=gpu)[gpu:-1])
-    found = Findings(tmp_path, SIMGPU, options=options, env={} if gpu else {"CUDA_VISIBLE_DEVICES": ""})
-    assert found["tensorflow"].startswith(f"ok: {tensorflow.version} on the {'GPU' if gpu else 'CPU'}")
+    found = Findings(
+        tmp_path, SIMGPU, options=options, env={} if gpu else {"CUDA_VISIBLE_DEVICES": ""}
+    )
+    assert found["tensorflow"].startswith(
+        f"ok: {tensorflow.version} on the {'GPU' if gpu else 'CPU'}"
+    )
     assert "ops, shapes, native stacks, Python stacks" in found["tensorflow"]

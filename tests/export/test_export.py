@@ -69,7 +69,13 @@ def test_duckdb_gives_each_pools_figures(ranks):
                sum(case event when 'allocate' then bytes when 'free' then -bytes end)
                from events group by all order by all"""
     assert read_with("duckdb", export(ranks, "csv")[0], query) == [
-        [process["rank"], name, pool["allocations"], pool["peak_in_use_bytes"], pool["in_use_bytes"]]
+        [
+            process["rank"],
+            name,
+            pool["allocations"],
+            pool["peak_in_use_bytes"],
+            pool["in_use_bytes"],
+        ]
         for process in report(ranks)["processes"]
         for name, pool in sorted(pools(process).items())
     ]
@@ -168,7 +174,9 @@ def test_a_wrapped_ring_says_so_and_keeps_its_totals(wrapped):
     assert pprof_total(paths["pprof"], "alloc_objects") < pool["allocations"]
     assert "partial" in pprof(paths["pprof"], "-comments")
 
-    tracks = perfetto_tracks(paths["perfetto"])[f"pid {answer['failure']['pid']} on {os.uname()[1]}"]
+    tracks = perfetto_tracks(paths["perfetto"])[
+        f"pid {answer['failure']['pid']} on {os.uname()[1]}"
+    ]
     assert max(event["value"] for event in tracks["cuda:0 in use"]) == pool["peak_in_use_bytes"]
     times = [event["time"] for event in tracks["cuda:0 in use"]]
     assert times == sorted(times) and tracks["cuda:0 wrapped"]
@@ -237,7 +245,9 @@ def test_an_export_is_private_and_replaces_an_earlier_one_only_when_whole(wrappe
     whole = (tmp_path / "events").read_text()
     assert (tmp_path / "events").stat().st_mode & 0o777 == 0o600
     assert oomtape(*command[:-1], "-").stdout == whole
-    cut = oomtape(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
+    cut = oomtape(
+        *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))
+    )
     with Live(OOMTAPE, "export", "-", *command[2:]) as interrupted:
         eventually(lambda: len(list(tmp_path.iterdir())) == 2)
         interrupted.send_signal(signal.SIGTERM)

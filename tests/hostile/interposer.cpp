@@ -6,10 +6,12 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "libshim/arch/machine.h"
+
 namespace {
 
 void* libc_dlsym(void* handle, const char* name) {
-  void* function = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  void* function = dlvsym(RTLD_NEXT, "dlsym", OOMTAPE_FIRST_GLIBC);
   return reinterpret_cast<decltype(&dlsym)>(function)(handle, name);
 }
 

@@ -40,12 +40,13 @@ std::array<char, 1 << 20> fiber_stack;
   std::printf("\n");
 }
 
-// By the time of each refusal, the shim has learnt the rule of nearly every frame.
+// The refusals come last, when the shim has learnt the rule of nearly every frame, and in one
+// burst, so that the tape keeps them all.
 void run_chains() {
   innermost = request;
-  for (int chain = 1; chain <= 1'200; ++chain) {
-    refuse = chain % 100 == 0;
-    odd_frames = chain % 400 < 100;
+  for (int chain = 1; chain <= 1'212; ++chain) {
+    refuse = chain > 1'200;
+    odd_frames = chain % 4 == 0;
     descend(static_cast<int>(random_numbers() % 20));
   }
 }

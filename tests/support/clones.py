@@ -3,7 +3,15 @@
 import struct
 
 HEADER_AT, SIZE_AT = 40, 12
-FIELDS = {"run_id": 2, "host": 3, "pid": 4, "rank": 6, "world_size": 8, "wall_time": 12, "clock_error": 15}
+FIELDS = {
+    "run_id": 2,
+    "host": 3,
+    "pid": 4,
+    "rank": 6,
+    "world_size": 8,
+    "wall_time": 12,
+    "clock_error": 15,
+}
 
 
 def varint(number):

@@ -19,7 +19,9 @@ def export(source, form, *options):
 
 
 def read_with(reader, path, *arguments):
-    result = execute(python_of("exports"), ROOT / "tests/export/readers.py", reader, path, *arguments)
+    result = execute(
+        python_of("exports"), ROOT / "tests/export/readers.py", reader, path, *arguments
+    )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 

@@ -41,7 +41,9 @@ def test_it_follows_a_job_and_agrees_with_the_report(tmp_path):
         assert growth["bytes_per_step"] == pytest.approx(4 * MIB, rel=0.05)
         assert growth["steps_to_limit"] == reported["growth"]["steps_to_limit"]
         assert (reported["cause"], reported["processes"][0]["fate"]) == ("none", "running")
-        assert "reaches the limit" in oomtape("top", "--once", tmp_path).stdout.replace("\n" + " " * 10, " ")
+        assert "reaches the limit" in oomtape("top", "--once", tmp_path).stdout.replace(
+            "\n" + " " * 10, " "
+        )
 
         job.do("take(7 << 30)")
         assert top(tmp_path)["processes"][0]["failure"]["outcome"] == "fatal"
@@ -73,7 +75,9 @@ def test_a_frameworks_pool_comes_first_with_its_largest_hole(tmp_path, environme
 def test_a_job_that_wraps_its_ring_all_the_time_is_read_whole_and_goes_on(tmp_path):
     (ledger := tmp_path / "ledger").write_bytes(bytes(MIB))
     variables = {**recording(tmp_path), "OOMTAPE_SIZE": "4M"}
-    with Live("nice", "-19", SIMGPU, BUILD / "tests" / "churn_job", ledger, 1, env=variables) as job:
+    with Live(
+        "nice", "-19", SIMGPU, BUILD / "tests" / "churn_job", ledger, 1, env=variables
+    ) as job:
         eventually(lambda: oomtape("top", "--once", tmp_path).returncode == 0)
         counts = []
         for _ in range(2):
@@ -95,7 +99,11 @@ def test_it_takes_the_newest_run_that_is_running_and_names_the_others(tmp_path):
 
 def test_one_look_needs_a_tape(tmp_path):
     (tmp_path / "job.log").write_text("Killed\n")
-    for source, cause in [("", "no tape here yet"), ("new", "no tape here yet"), ("job.log", "report")]:
+    for source, cause in [
+        ("", "no tape here yet"),
+        ("new", "no tape here yet"),
+        ("job.log", "report"),
+    ]:
         result = oomtape("top", "--once", "--json", tmp_path / source)
         assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr
 

@@ -22,7 +22,10 @@ int run_and_kill(const std::string& directory, const ChurnLedger& ledger, int se
                                       "OOMTAPE_DIR=" + directory,
                                       "OOMTAPE_SIZE=256K"};
   const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data()};
-  const std::array<char*, 4> environment = {words[3].data(), words[4].data(), words[5].data()};
+  std::vector<char*> environment = {words[3].data(), words[4].data(), words[5].data()};
+  for (char** variable = environ; environment.back() != nullptr; ++variable) {
+    environment.push_back(*variable);
+  }
   pid_t job = 0;
   REQUIRE(posix_spawn(&job, CHURN_JOB, nullptr, nullptr, arguments.data(), environment.data()) ==
           0);

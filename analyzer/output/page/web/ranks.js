@@ -37,7 +37,9 @@ function rankChart(rank, end, top) {
 export function ranksSection({ count, shown }) {
   const drawn = shown.filter((rank) => rank.points.length > 0);
   // Ranks that wait for a dead one would otherwise take up the whole width.
-  const ends = drawn.map((it) => Math.max(FAILED[it.role] && it.failed_at || 0, it.points[it.points.length - 1][0]));
+  const ends = drawn.map((it) =>
+    Math.max(FAILED[it.role] && it.failed_at || 0, it.points[it.points.length - 1][0])
+  );
   const end = Math.max(...ends, 0.001) * 1.05;
   const top = topFor(Math.max(...drawn.map((it) => it.peak ?? 0)), drawn.map((it) => it.limit));
   const cards = shown.map((rank) =>

@@ -50,15 +50,27 @@ bool lists_memory(const Verdict& verdict) {
 
 // How much of the run its events show.
 struct Coverage {
+  std::uint64_t processes = 0;
   std::uint64_t events = 0;
   std::uint64_t allocations = 0;
   std::uint64_t kept_allocations = 0;
-
-  void count(const Event& event) {
-    ++events;
-    if (event.kind == Event::Kind::kAllocate) ++kept_allocations;
-  }
 };
+
+void add_counting(Exporter& exporter, const PlayedProcess& played, Coverage& total) {
+  Coverage own;
+  const EventSource counted = [&](const Pool& pool, const EventSink& sink) {
+    // A log's dump has the count too.
+    if (pool.end) own.allocations += pool.allocations.value_or(0);
+    played.events(pool, [&](const Event& event) {
+      ++own.events;
+      if (event.kind == Event::Kind::kAllocate) ++own.kept_allocations;
+      sink(event);
+    });
+  };
+  exporter.add({played.judged, played.whole, counted, played.await_turn});
+  total = {total.processes + 1, total.events + own.events, total.allocations + own.allocations,
+           total.kept_allocations + own.kept_allocations};
+}
 
 std::vector<std::string> notes_on(const Run& run, const Coverage& coverage) {
   std::vector<std::string> notes = run.notes;
@@ -98,17 +110,10 @@ void export_command(const ExportOptions& options) {
                          : options.format == "pprof" ? pprof_exporter
                                                      : perfetto_exporter)(file.stream(), verdict);
   Coverage coverage;
-  std::size_t done = 0;
-  const auto add = [&](const Process& judged, const Process& whole, const EventSource& events) {
-    status.show(fmt::format("writing process {} of {}", ++done, chosen.size()));
-    const EventSource counted = [&](const Pool& pool, const EventSink& sink) {
-      coverage.allocations += pool.allocations.value_or(0);
-      events(pool, [&](const Event& event) {
-        coverage.count(event);
-        sink(event);
-      });
-    };
-    exporter->add({judged, whole, counted});
+  status.show("writing");
+  const auto add = [&](const PlayedProcess& played) {
+    add_counting(*exporter, played, coverage);
+    status.show(fmt::format("written: {} of {} processes", coverage.processes, chosen.size()));
   };
   const std::set<std::string> losses = play_back(options.inputs, run, chosen, add);
   std::vector<std::string> notes = notes_on(run, coverage);

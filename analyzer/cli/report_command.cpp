@@ -17,8 +17,8 @@ void write_page(std::ostream& out, const Report& report, const ReportOptions& op
   std::optional<Timeline> timeline;
   if (focus) {
     play_back(options.inputs, *report.verdict.run, {focus->process},
-              [&](const Process& /*wanted*/, const Process& whole, const EventSource& events) {
-                timeline = timeline_of(report, *focus, whole, events);
+              [&](const PlayedProcess& played) {
+                timeline = timeline_of(report, *focus, played.whole, played.events);
               });
   }
   write_html_report(out, report, focus, timeline);

@@ -1,9 +1,10 @@
 #include "analyzer/input/playback.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <map>
+#include <mutex>
 #include <tuple>
-#include <utility>
 
 #include "analyzer/input/core/core_reader.h"
 #include "analyzer/input/evidence.h"
@@ -11,9 +12,13 @@
 #include "analyzer/input/join/comparison.h"
 #include "analyzer/input/mapped_file.h"
 #include "analyzer/input/tape/tape_image.h"
+#include "analyzer/model/parallel.h"
 
 namespace oomtape {
 namespace {
+
+// Each holds a copy of its tape.
+constexpr std::size_t kMostAtOnce = 8;
 
 using Identity = std::tuple<std::string, std::optional<int>, std::optional<Time>>;
 using Waiting = std::map<Identity, const Process*>;
@@ -49,37 +54,91 @@ Process with_all_pools(Process process) {
   return process;
 }
 
-void play_tapes(const std::vector<std::string>& inputs, const Run& run, Waiting& waiting,
-                const PlaybackSink& sink, std::set<std::string>& notes) {
-  Symbolizer symbolizer;
-  const Evidence evidence(inputs, run.id, &symbolizer);
-  bool played = false;
-  const auto offer = [&](const Process& process, const EventSource& events) {
-    const auto found = waiting.find(identity_of(process));
-    // A pack may hold the same tape as it was earlier.
-    played = found != waiting.end() && process.last_seen >= found->second->last_seen;
-    if (played) sink(*waiting.extract(found).mapped(), process, events);
-  };
-  const TapeOptions options{.symbolizer = &symbolizer, .traces = false, .with_events = offer};
-  const auto take_notes = [&](const RecordedProcess& recorded) {
-    if (std::exchange(played, false) && !recorded.process.complete) {
-      notes.insert(recorded.process.notes.begin(), recorded.process.notes.end());
-    }
-  };
-  for (const TapeSource& tape : evidence.tapes) {
-    if (waiting.empty()) return;
+class TapePlayer {
+ public:
+  TapePlayer(Waiting& waiting, const PlaybackSink& sink) : waiting_(waiting), sink_(sink) {}
+
+  std::set<std::string> play(const std::vector<std::string>& inputs, const Run& run) {
+    Evidence evidence(inputs, run.id, &symbolizer_);
     // The first reading has told of those that it left out.
-    if (std::ranges::count(run.sources, tape.name, &Source::path) == 0) continue;
-    const TapeCopy copy = tape.copy();
-    const tape::Header header = TapeImage::read_header(copy.bytes, tape.name);
-    const auto next = waiting.lower_bound({header.host(), header.pid(), std::nullopt});
-    if (next == waiting.end() || next->second->pid != static_cast<int>(header.pid())) continue;
-    take_notes(read_tape({copy.bytes}, tape.name, options, copy.sighting));
+    std::set<std::string_view> read;
+    for (const Source& source : run.sources) read.insert(source.path);
+    std::erase_if(evidence.tapes, [&](const TapeSource& it) { return !read.contains(it.name); });
+
+    const std::size_t count = evidence.tapes.size() + evidence.cores.size();
+    std::atomic<std::size_t> next = 0;
+    for_each_index(std::min(count, kMostAtOnce), [&](std::size_t /*thread*/) {
+      for (std::size_t index = next++; index < count; index = next++) {
+        try {
+          play_one(evidence, index);
+        } catch (...) {
+          next = count;
+          end_turn(index);
+          throw;
+        }
+        end_turn(index);
+      }
+    });
+    return std::move(notes_);
   }
-  for (const std::string& path : evidence.cores) {
-    if (!waiting.empty()) take_notes(read_core(MappedFile(path).bytes(), path, options));
+
+ private:
+  void play_one(const Evidence& evidence, std::size_t index) {
+    const Process* judged = nullptr;
+    const auto offer = [&](const Process& whole, const EventSource& events) {
+      judged = claim(whole);
+      if (judged != nullptr) sink_({*judged, whole, events, [&] { await_turn(index); }});
+    };
+    const TapeOptions options{.symbolizer = &symbolizer_, .traces = false, .with_events = offer};
+    RecordedProcess recorded;
+    if (index >= evidence.tapes.size()) {
+      const std::string& path = evidence.cores[index - evidence.tapes.size()];
+      recorded = read_core(MappedFile(path).bytes(), path, options);
+    } else if (const TapeSource& tape = evidence.tapes[index]; may_wait_on(tape.host, {})) {
+      const TapeCopy copy = tape.copy();
+      if (!may_wait_on(tape.host, TapeImage::read_header(copy.bytes, tape.name).pid())) return;
+      recorded = read_tape({copy.bytes}, tape.name, options, copy.sighting);
+    }
+    if (judged == nullptr || recorded.process.complete) return;
+    await_turn(index);
+    notes_.insert(recorded.process.notes.begin(), recorded.process.notes.end());
   }
-}
+
+  bool may_wait_on(const std::string& host, std::optional<int> pid) {
+    const std::lock_guard lock(mutex_);
+    const auto next = waiting_.lower_bound({host, pid, std::nullopt});
+    return next != waiting_.end() && next->second->host == host &&
+           (!pid || next->second->pid == pid);
+  }
+
+  // A pack may hold the same tape as it was earlier.
+  const Process* claim(const Process& process) {
+    const std::lock_guard lock(mutex_);
+    const auto found = waiting_.find(identity_of(process));
+    const bool is_it = found != waiting_.end() && process.last_seen >= found->second->last_seen;
+    return is_it ? waiting_.extract(found).mapped() : nullptr;
+  }
+
+  void await_turn(std::size_t index) {
+    std::unique_lock lock(mutex_);
+    turn_ended_.wait(lock, [&] { return turn_ == index; });
+  }
+
+  void end_turn(std::size_t index) {
+    await_turn(index);
+    const std::lock_guard lock(mutex_);
+    ++turn_;
+    turn_ended_.notify_all();
+  }
+
+  Waiting& waiting_;
+  const PlaybackSink& sink_;
+  Symbolizer symbolizer_;
+  std::mutex mutex_;
+  std::condition_variable turn_ended_;
+  std::size_t turn_ = 0;
+  std::set<std::string> notes_;
+};
 
 }  // namespace
 
@@ -91,12 +150,14 @@ std::set<std::string> play_back(const std::vector<std::string>& inputs, const Ru
     if (join::is_taped(*process)) waiting.emplace(identity_of(*process), process);
   }
   std::set<std::string> notes;
-  if (!waiting.empty()) play_tapes(inputs, run, waiting, sink, notes);
+  if (!waiting.empty()) notes = TapePlayer(waiting, sink).play(inputs, run);
   if (!waiting.empty()) throw InputError(inputs.front(), "a tape changed while it was being read");
   for (const Process* process : wanted) {
     if (join::is_taped(*process)) continue;
-    sink(*process, with_all_pools(*process),
-         [&](const Pool& pool, const EventSink& take) { play_log(*process, pool, take); });
+    const EventSource events = [&](const Pool& pool, const EventSink& take) {
+      play_log(*process, pool, take);
+    };
+    sink({*process, with_all_pools(*process), events, [] {}});
   }
   return notes;
 }

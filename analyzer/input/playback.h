@@ -1,18 +1,15 @@
-// Reads a run's tapes a second time, one at a time, for their events.
+// Reads a run's tapes a second time, a few at a time, for their events.
 #pragma once
 
 #include <set>
 #include <string>
 #include <vector>
 
-#include "analyzer/model/event.h"
-#include "analyzer/model/run.h"
+#include "analyzer/model/played_process.h"
 
 namespace oomtape {
 
-// `wanted` is the process as read_inputs gave it, and `whole` the same with all chunks and samples.
-using PlaybackSink =
-    std::function<void(const Process& wanted, const Process& whole, const EventSource& events)>;
+using PlaybackSink = std::function<void(const PlayedProcess&)>;
 
 // Calls `sink` once for each of `wanted`, which are of `run`, which came from `inputs`. One that
 // only a log shows has the refusals and dumps there as its events. Returns what the tapes had lost.

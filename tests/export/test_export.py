@@ -35,6 +35,11 @@ to allocate 2.00MiB (rounded to 2097152)requested by op {op}
 2024-01-02 03:04:05.000004: I bfc_allocator.cc:1] Free  at 7f0000300000 of size 1048576 next 2
 2024-01-02 03:04:05.000005: I bfc_allocator.cc:1]      Summary of in-use Chunks by size:
 2024-01-02 03:04:05.000006: I bfc_allocator.cc:1] Sum Total of in-use chunks: 3.00MiB
+2024-01-02 03:04:05.000007: I bfc_allocator.cc:1] Stats:
+Limit: 4194304
+InUse: 3145728
+MaxInUse: 3145728
+NumAllocs: 12
 """
 
 
@@ -104,7 +109,7 @@ def test_an_op_stays_text_in_every_format(tmp_path, op):
 def test_a_log_gives_what_it_holds_and_says_so(tmp_path):
     (log := tmp_path / "job.log").write_text(LOG.format(op="Conv2D"))
     path, said = export(log, "csv")
-    assert "A log has only its refusals" in said
+    assert "A log has only its refusals" in said and "wrapped" not in said
     assert [(row["event"], row["address"], row["bytes"]) for row in read_with("pandas", path)] == [
         ("refuse", None, None),
         ("live", "0x7f0000000000", 3 * MIB),

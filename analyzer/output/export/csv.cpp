@@ -94,14 +94,15 @@ class CsvExporter : public Exporter {
  public:
   explicit CsvExporter(std::ostream& out) : out_(out) { out_ << kHeader; }
 
-  void add(const ExportedProcess& exported) override {
-    const Process& process = exported.judged;
+  void add(const PlayedProcess& played) override {
+    played.await_turn();
+    const Process& process = played.judged;
     std::unordered_map<const Site*, std::string> by_site;
-    for (const Pool& pool : exported.whole.pools) {
+    for (const Pool& pool : played.whole.pools) {
       const std::string first_cells =
           fmt::format("{},{},{},{},{},", cell(process.host), cell(process.pid), cell(process.rank),
                       cell(pool.identity.name), cell(pool.identity.device));
-      exported.events(pool, [&](const Event& event) {
+      played.events(pool, [&](const Event& event) {
         std::string& site = by_site[event.chunk->site.get()];
         if (site.empty()) site = last_cells(site_of(event.chunk->site));
         rows_.append(first_cells).append(Numbers(event).text()).append(site);

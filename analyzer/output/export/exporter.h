@@ -7,20 +7,15 @@
 #include <string>
 
 #include "analyzer/analysis/verdict.h"
-#include "analyzer/model/event.h"
+#include "analyzer/model/played_process.h"
 
 namespace oomtape {
-
-struct ExportedProcess {
-  const Process& judged;  // as the verdict knows it
-  const Process& whole;   // with all its chunks and samples
-  const EventSource& events;
-};
 
 class Exporter {
  public:
   virtual ~Exporter() = default;
-  virtual void add(const ExportedProcess& process) = 0;
+  // Several threads call this, so it awaits its turn before it writes.
+  virtual void add(const PlayedProcess& process) = 0;
   // `notes` say what the export lacks.
   virtual void finish(std::span<const std::string> notes) = 0;
 };

@@ -42,6 +42,11 @@ constexpr std::size_t kStackFrames = 12;
 // Linux has no pid from here up.
 constexpr int kFirstMadeUpPid = 1 << 22;
 
+struct Levels {
+  std::vector<Level> points;
+  std::vector<Gap> gaps;
+};
+
 class Arguments {
  public:
   Arguments& add(const char* name, const std::string& text) {
@@ -76,10 +81,18 @@ class PerfettoExporter : public Exporter {
  public:
   PerfettoExporter(std::ostream& out, const Verdict& verdict) : out_(out), verdict_(verdict) {}
 
-  void add(const ExportedProcess& exported) override {
-    add_process(exported.judged);
-    const Process& process = exported.whole;
-    for (const Pool& pool : process.pools) add_pool(exported, pool);
+  void add(const PlayedProcess& played) override {
+    const Process& process = played.whole;
+    std::vector<Levels> levels(process.pools.size());
+    std::ranges::transform(process.pools, levels.begin(), [&](const Pool& pool) {
+      Levels own;
+      own.gaps = play_levels(pool, played.events, kMostPoints / verdict_.run->processes.size(),
+                             [&](const Level& level) { own.points.push_back(level); });
+      return own;
+    });
+    played.await_turn();
+    add_process(played.judged);
+    for (std::size_t i = 0; i < levels.size(); ++i) add_pool(process.pools[i], levels[i]);
     for (const Device& device : process.devices) {
       Counter free(*this, device_text(device.ordinal) + " free");
       for (const DeviceSample& sample : device.samples) {
@@ -89,7 +102,7 @@ class PerfettoExporter : public Exporter {
     Counter resident(*this, "host resident");
     for (const HostSample& sample : process.host_samples)
       resident.set(sample.time, sample.resident);
-    add_failures(exported.judged);
+    add_failures(played.judged);
   }
 
   void finish(std::span<const std::string> notes) override {
@@ -142,21 +155,19 @@ class PerfettoExporter : public Exporter {
     });
   }
 
-  void add_pool(const ExportedProcess& exported, const Pool& pool) {
+  void add_pool(const Pool& pool, const Levels& levels) {
     const std::string name = pool_text(pool.identity);
     const std::string axis = name + " " + std::to_string(process_);
     Counter in_use(*this, name + " in use", axis);
     Counter reserved(*this, name + " reserved", axis);
     Counter limit(*this, name + " limit", axis);
-    const auto add_level = [&](const Level& level) {
+    for (const Level& level : levels.points) {
       in_use.set(level.time, level.in_use);
       if (is_framework(pool.identity)) reserved.set(level.time, level.reserved);
       limit.set(level.time, pool.limit);
-    };
-    const std::vector<Gap> gaps =
-        play_levels(pool, exported.events, kMostPoints / verdict_.run->processes.size(), add_level);
-    const Track track = gaps.empty() ? 0 : add_track(name + " wrapped");
-    for (const Gap& gap : gaps) {
+    }
+    const Track track = levels.gaps.empty() ? 0 : add_track(name + " wrapped");
+    for (const Gap& gap : levels.gaps) {
       add_event(gap.from, track, kSliceBegin, "events not kept: only the most in use is known");
       add_event(gap.to, track, kSliceEnd, "");
     }

@@ -60,13 +60,14 @@ class PprofExporter : public Exporter {
     mapping.add_bool(kHasFunctions, true);
   }
 
-  void add(const ExportedProcess& exported) override {
-    const Process& process = exported.judged;
+  void add(const PlayedProcess& played) override {
+    const Process& process = played.judged;
     const bool failed = verdict_.failure && verdict_.failure->refusal.process == &process;
+    const std::vector<PoolProfile> profile = profile_of(
+        played.whole, failed ? verdict_.failure->refusal.failure : nullptr, played.events);
+    played.await_turn();
     by_frame_.clear();
-    for (const PoolProfile& pool :
-         profile_of(exported.whole, failed ? verdict_.failure->refusal.failure : nullptr,
-                    exported.events)) {
+    for (const PoolProfile& pool : profile) {
       std::string labels;
       add_label(labels, "host", process.host);
       add_label(labels, "pid", text_of(process.pid));

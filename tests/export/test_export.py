@@ -69,6 +69,12 @@ def test_pandas_and_duckdb_read_the_jobs_own_ledger(tmp_path, seed):
     assert read_with("duckdb", path, query) == ledger
 
 
+def test_a_late_request_for_a_negative_size_does_not_stop_duckdb(tmp_path):
+    perform(tmp_path / "out", "len(churn(25_000, 1))", "take(-8)")
+    path, _ = export(tmp_path / "out", "csv")
+    assert read_with("duckdb", path, "select min(requested_bytes) from events") == [[-8]]
+
+
 def test_duckdb_gives_each_pools_figures(ranks):
     query = """select rank, pool, count(*) filter (event = 'allocate'), max(in_use_bytes),
                sum(case event when 'allocate' then bytes when 'free' then -bytes end)

@@ -60,7 +60,8 @@ class Numbers {
     add(chunk.tick);
     add(has_place ? std::optional(chunk.address) : std::nullopt, "0x", 16);
     add(has_place ? std::optional(chunk.size) : std::nullopt);
-    add(chunk.requested);
+    // DuckDB has taken the column for signed by the time that a job asks for -1 bytes.
+    add(std::optional<std::int64_t>(chunk.requested));
     add(event.in_use);
     add(event.reserved);
     // Steps have random ids of 64 bits, which pandas would round in a column that has blanks.

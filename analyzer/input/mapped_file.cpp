@@ -32,6 +32,15 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
+void MappedFile::read_ahead() const {
+  // The kernel cuts a request to the device's read-ahead, which is this by default.
+  constexpr std::size_t kPiece = 128 << 10;
+  for (std::size_t offset = 0; offset < bytes_.size(); offset += kPiece) {
+    const std::string_view piece = bytes_.substr(offset, kPiece);
+    madvise(const_cast<char*>(piece.data()), piece.size(), MADV_WILLNEED);
+  }
+}
+
 void MappedFile::release(std::string_view part) const {
   const std::size_t within_page = (part.data() - bytes_.data()) % getpagesize();
   madvise(const_cast<char*>(part.data()) - within_page, part.size() + within_page, MADV_DONTNEED);

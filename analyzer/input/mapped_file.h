@@ -18,6 +18,8 @@ class MappedFile {
   [[nodiscard]] bool locked() const { return locked_; }
   // Stops counting a part of it as resident. It can still be read.
   void release(std::string_view part) const;
+  // Asks the disk for all of it at once, where page faults would ask a piece at a time.
+  void read_ahead() const;
 
  private:
   std::string_view bytes_;

@@ -126,6 +126,7 @@ Reading read(const std::vector<std::string_view>& pieces, const std::string& nam
 RecordedProcess read_settled(const std::string& path, const TapeOptions& options, TapeCopy* copy) {
   for (int tries = 1;; ++tries) {
     const MappedFile file(path);
+    file.read_ahead();
     const Sighting sighting = look_for(TapeImage::read_header(file.bytes(), path), file.locked());
     if (copy != nullptr && !sighting.running) {
       *copy = {std::string(file.bytes()), sighting};

@@ -48,8 +48,7 @@ bool is_same_file(const std::string& a, const std::string& b) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-const std::string& unless_evidence(const std::string& path,
-                                   const std::vector<std::string>& inputs) {
+std::string unless_evidence(const std::string& path, const std::vector<std::string>& inputs) {
   std::error_code error;
   if (path == "-" || !fs::is_regular_file(path, error)) return path;
   const auto refuse = [&](const std::string& what) {

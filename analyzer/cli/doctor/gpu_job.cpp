@@ -17,7 +17,7 @@ constexpr Bytes kLeastFree = 2 * kGiB;
 constexpr int kStubLibrary = 34;  // CUDA_ERROR_STUB_LIBRARY
 
 void say(const char* name, const std::string& value) {
-  std::cout << "doctor " << name << ' ' << value << std::endl;
+  std::cout << "doctor " << name << ' ' << value << '\n' << std::flush;
 }
 
 // Every function of the driver and of NVML returns 0 for success.

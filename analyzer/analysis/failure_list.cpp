@@ -92,6 +92,14 @@ std::optional<Bytes> decisive_padding(const Diagnosis& diagnosis) {
   return decisive ? std::optional(padding) : std::nullopt;
 }
 
+bool has_piece_of_other_class(const Diagnosis& diagnosis) {
+  const auto& state = diagnosis.refusal.failure->state;
+  const Budget& budget = diagnosis.budget;
+  return state && state->pool.allocator == Allocator::kTorch && state->omitted_count == 0 &&
+         !surely_fits(budget.request, budget.largest_free) &&
+         surely_fits(budget.request, Range::of(figures_of(*state).largest_free));
+}
+
 std::vector<FailureGroup> fold_failures(const Run& run, const std::vector<Refusal>& refusals) {
   std::vector<FailureGroup> groups;
   std::map<std::tuple<Place, std::optional<Bytes>, Outcome, Cause>, std::size_t> indexes;

@@ -31,6 +31,9 @@ Diagnosis diagnose(const Refusal& refusal);
 // without it.
 std::optional<Bytes> decisive_padding(const Diagnosis& diagnosis);
 
+// Whether a piece was large enough, but the allocator keeps it for requests of another size.
+bool has_piece_of_other_class(const Diagnosis& diagnosis);
+
 // Refusals of one process that agree in pool, site, size, outcome and cause.
 struct FailureGroup {
   const Process* process = nullptr;

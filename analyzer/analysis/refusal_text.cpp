@@ -79,6 +79,9 @@ std::string fragmentation_reason(const Diagnosis& diagnosis) {
   const auto& state = diagnosis.refusal.failure->state;
   std::string pieces = "no single piece is large enough";
   if (budget.largest_free.stated) pieces = "the largest piece is " + size_text(budget.largest_free);
+  if (has_piece_of_other_class(diagnosis)) {
+    pieces += " among those for requests of its size (PyTorch keeps those up to 1 MiB apart)";
+  }
   if (state && state->regions.size() > 1) {
     pieces = fmt::format("it is spread over {} regions and {}", state->regions.size(), pieces);
   }
@@ -120,8 +123,10 @@ std::string undetermined_reason(const Diagnosis& diagnosis) {
     return "That is the machine's RAM, not the GPU's memory, and nothing shows what held it.";
   }
   if (surely_fits(budget.request, budget.largest_free)) {
-    return fmt::format("Yet the pool had a free piece of {}, so its figures do not explain that.",
-                       size_text(budget.largest_free));
+    const bool has_streams = failure.pool.allocator == Allocator::kTorch;
+    return fmt::format("Yet the pool had a free piece of {}, so its figures do not explain that{}.",
+                       size_text(budget.largest_free),
+                       has_streams ? ": it may belong to another stream or to a CUDA graph" : "");
   }
   if (surely_fits(budget.request, budget.device_free) || device_had_room(budget)) {
     return fmt::format(

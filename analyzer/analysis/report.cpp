@@ -84,7 +84,7 @@ std::optional<Standing> add_course(Report& report, const PoolState& state) {
 
 void add_wedges(Report& report, const PoolState& state, const HolderView& view) {
   const Diagnosis& diagnosis = *report.verdict.failure;
-  if (diagnosis.cause != Cause::kFragmentation) return;
+  if (diagnosis.cause != Cause::kFragmentation || has_piece_of_other_class(diagnosis)) return;
   if (const auto wedges = find_wedges(state, diagnosis.budget.request.most)) {
     report.wedges = {group_chunks(wedges->chunks, view), wedges->piece};
   }

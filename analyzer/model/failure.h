@@ -82,6 +82,7 @@ struct Failure {
 };
 
 // The totals of a state: bounds where its chunk list was cut. The limit is left unknown.
-PoolFigures figures_of(const PoolState& state);
+// With a request, the largest free piece is among those that the allocator may use for it.
+PoolFigures figures_of(const PoolState& state, std::optional<Bytes> request = std::nullopt);
 
 }  // namespace oomtape

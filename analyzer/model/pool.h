@@ -56,6 +56,9 @@ struct PoolIdentity {
   std::optional<int> device;  // the ordinal that this process sees
 };
 
+// PyTorch serves requests up to this size from other regions than the larger ones.
+inline constexpr Bytes kTorchLargestSmall = kMiB;
+
 inline bool is_framework(const PoolIdentity& pool) {
   return pool.allocator != Allocator::kDriver && pool.allocator != Allocator::kImported;
 }

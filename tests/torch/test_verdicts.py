@@ -95,3 +95,24 @@ for wrong in lambda: torch.empty(1 << 60), lambda: torch.empty(-1), lambda: torc
     result = record(tmp_path / "out", *job(body))
     assert result.stdout.split() == ["15.0", "RuntimeError", "RuntimeError", "IndexError"]
     assert not (tmp_path / "out").exists()
+
+
+def test_a_hole_among_large_blocks_is_of_no_use_to_a_small_request(fail):
+    body = """
+weights = take(0.004)  # in a segment of 20 MiB
+kept = []
+for step in range(10_000):
+    activations = [take(1 / 1024) for _ in range(8)]
+    del activations
+    kept.append(take(1 / 1024))
+"""
+    answer = fail(body, SIMGPU_MEMORY="1G")
+    failure = answer["failure"]
+    assert failure["free_bytes"] >= 16 * MIB and failure["largest_free_bytes"] < MIB
+    assert answer["cause"] == "growth"
+
+
+def test_small_requests_that_exhaust_their_own_segments_are_fragmentation(fail):
+    body = "weights = take(0.004); held = [take(1 / 1024) for _ in range(2000)]"
+    answer = fail(body, SIMGPU_MEMORY="1G")
+    assert answer["cause"] == "fragmentation" and "up to 1 MiB apart" in answer["summary"]

@@ -10,15 +10,14 @@ namespace {
 using State = Heap::State;
 
 constexpr Bytes kUnit = 512;
-constexpr Bytes kLargestSmall = kMiB;
 constexpr Bytes kSmallSegment = 2 * kMiB;
 constexpr Bytes kLargeSegment = 20 * kMiB;
 constexpr Bytes kLeastOwnSegment = 10 * kMiB;
 constexpr Bytes kAddressSpace = Bytes{1} << 48;
 
 Bytes segment_for(Bytes size) {
-  return size > kLargestSmall && size < kLeastOwnSegment ? kLargeSegment
-                                                         : round_up(size, kSmallSegment);
+  return size > kTorchLargestSmall && size < kLeastOwnSegment ? kLargeSegment
+                                                              : round_up(size, kSmallSegment);
 }
 
 class TorchModel : public AllocatorModel {
@@ -27,7 +26,7 @@ class TorchModel : public AllocatorModel {
 
   BlockId allocate(Bytes size) final {
     size = round_up(std::max<Bytes>(size, 1), kUnit);
-    const bool small = size <= kLargestSmall;
+    const bool small = size <= kTorchLargestSmall;
     const auto obtain = [&] {
       const bool allowed = segment_for(size) <= saturating_sub(rules_.limit, supply.reserved);
       return allowed ? from_device(size, small) : kNoBlock;
@@ -46,7 +45,7 @@ class TorchModel : public AllocatorModel {
     }
     if (id == kNoBlock) return id;
     const bool splits = small || rules_.kind == AllocatorRules::Kind::kExpandable ||
-                        (size < rules_.max_split && heap_[id].size - size > kLargestSmall);
+                        (size < rules_.max_split && heap_[id].size - size > kTorchLargestSmall);
     return heap_.change(id, 0, splits ? size : heap_[id].size, State::kLive);
   }
 
@@ -64,7 +63,7 @@ class TorchModel : public AllocatorModel {
       const auto first = std::ranges::lower_bound(chunks, region.address, {}, &Region::address);
       const bool has_chunk = first != chunks.end() && first->address - region.address < region.size;
       const BlockId free = adopt(
-          region, has_chunk ? first->size <= kLargestSmall : could_be_only_small(region.size));
+          region, has_chunk ? first->size <= kTorchLargestSmall : could_be_only_small(region.size));
       if (free != kNoBlock) heap_.place(free, chunks, ids);
       supply.peak = supply.reserved += region.size;
     }

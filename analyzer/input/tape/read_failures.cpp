@@ -75,7 +75,7 @@ void add_states(TapeContext& tape, const tape::Refusal& refusal, Failure& failur
       pool.turning_points.push_back(state->sequence);
     }
     if (id == refusal.pool()) {
-      failure.state = pool_state(tape, pool, *state, &failure.figures);
+      failure.state = pool_state(tape, pool, *state, &failure);
       if (refusal.has_step() && pool.end->last_step) {
         failure.sequel.later_step =
             pool.end->allocations > state->allocations && pool.end->last_step != refusal.step();

@@ -117,7 +117,7 @@ std::map<std::uint32_t, TapePool> find_pools(TapeImage& image, const tape::Recor
 }
 
 PoolState pool_state(TapeContext& tape, const TapePool& pool, const ReplayState& state,
-                     PoolFigures* figures) {
+                     Failure* failure) {
   PoolState result{.pool = pool.identity, .time = tape.time(state.time), .tick = state.allocations};
   for (const auto& [address, size] : state.regions) {
     Region* previous = result.regions.empty() ? nullptr : &result.regions.back();
@@ -130,8 +130,11 @@ PoolState pool_state(TapeContext& tape, const TapePool& pool, const ReplayState&
   }
   // The driver's chunks are few, and are needed to tell regions from direct allocations.
   const bool omit = tape.brief && pool.identity.allocator != Allocator::kDriver;
-  if (!omit || figures != nullptr) result.chunks = chunks_of(tape, state);
-  if (figures != nullptr) *figures = figures_of(result);
+  if (!omit || failure != nullptr) result.chunks = chunks_of(tape, state);
+  if (failure != nullptr) {
+    const auto& request = failure->requested;
+    failure->figures = figures_of(result, request ? std::optional(request->bytes) : std::nullopt);
+  }
   if (omit) {
     result.chunks = std::vector<Chunk>();
     result.omitted_bytes = state.in_use;

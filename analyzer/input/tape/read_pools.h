@@ -13,9 +13,9 @@ Chunk chunk_of(TapeContext& tape, const LiveChunk& live);
 // The catalog's pools, each replayed to its end.
 std::map<std::uint32_t, TapePool> find_pools(TapeImage& image, const tape::Records& catalog);
 
-// `figures`, if not null, gets its totals, which a brief reading cannot give afterwards.
+// `failure`, if not null, gets its figures, which a brief reading cannot give afterwards.
 PoolState pool_state(TapeContext& tape, const TapePool& pool, const ReplayState& state,
-                     PoolFigures* figures = nullptr);
+                     Failure* failure = nullptr);
 
 // All but its refusal counts. `seek` is the time for Pool::sought. Call read_failures first.
 Pool read_pool(TapeContext& tape, TapePool& pool, std::optional<Duration> seek);

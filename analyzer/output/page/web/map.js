@@ -178,7 +178,10 @@ export function mapSection(report, map, series) {
     `${layout}${hole >= 0 ? " Blank is free, and the largest hole has a dashed outline." : ""}`,
     request && bars([
       ["Request", [request.bytes, fillOf("refused")]],
-      ["Largest hole", [request.largest_free, "var(--free)"]],
+      [
+        cells[hole]?.size > (request.largest_free ?? 0) ? "Largest it may use" : "Largest hole",
+        [request.largest_free, "var(--free)"],
+      ],
       [request.free_name, [request.free, "var(--free)"]],
     ]),
     el(

@@ -15,7 +15,7 @@ from support.tensorflow_jobs import cpu_bfc
 from tables import header, percent_more, row
 
 JOB = ROOT / "benchmarks" / "jobs" / "keras_epochs.py"
-SECONDS = 24  # for each row
+SECONDS = 20  # for each row
 TURN_SECONDS = 0.12
 PROFILE_SECONDS = 4
 

@@ -49,7 +49,7 @@ def main() -> None:
         compare("`true`", [TRUE], 400, [["heaptrack", "-o", f"{output}/true", TRUE], None])
         for script, environment, turns in (
             ("pass", "benchmarks", 200),
-            ("import tensorflow", "tensorflow", 8),
+            ("import tensorflow", "tensorflow", 10),
         ):
             tools, arguments = recorders(Path(output), environment), ["-c", script]
             peers: list[list[str] | None] = [

@@ -75,7 +75,8 @@ def compare(trainers: list[Trainer], work: str, data: Path) -> None:
 def main() -> None:
     header("network", "mode", "a step", "recorded", "a second plain job", "shim's share", labels=2)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        trainers = [stack.enter_context(Trainer(each)) for each in ({}, {}, recording(folder))]
+        settings: list[dict[str, object]] = [{}, {}, recording(folder)]
+        trainers = [stack.enter_context(Trainer(each)) for each in settings]
         for network in ("convolutions", "transformer"):
             for mode in ("graph", "eager"):
                 compare(trainers, f"{network} {mode}", Path(folder) / "perf.data")

@@ -30,7 +30,8 @@ struct Arguments {
   }
   // For a function of at most six words. They are all in registers, so the call can be a jump.
   Word pass_six_to(void* function) const {
-    return machine::call(function, result, words[0], words[1], words[2], words[3], words[4], words[5]);
+    return machine::call(function, result, words[0], words[1], words[2], words[3], words[4],
+                         words[5]);
   }
 };
 

@@ -42,7 +42,9 @@ inline std::uint64_t WalkMemo::read_run(std::uint64_t fingerprint, Next run,
     }
     return even + odd;
   };
-  const auto at = [base](Slot slot) { return *reinterpret_cast<const std::uintptr_t*>(base + slot); };
+  const auto at = [base](Slot slot) {
+    return *reinterpret_cast<const std::uintptr_t*>(base + slot);
+  };
   // Pointers count from the base, so that threads share what they learn.
   const auto relative = [&](std::size_t i) {
     const Slot is_pointer = slots[i] & kHoldsPointer;

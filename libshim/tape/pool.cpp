@@ -64,7 +64,7 @@ void Pool::record(const Origin& origin, std::uint64_t in_use_now, std::uint64_t 
   live.kind = allocation.kind;
   live.owner = allocation.owner;
   live.site = origin.site;
-  live.step = origin.step ? Step(*origin.step) : std::nullopt;
+  live.step = origin.step;
   live.ordinal = pool_.allocations_++;
   live.born = pool_.time_;
   return pool_.last_allocation_time_ = pool_.time_;

@@ -11,7 +11,8 @@ std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uint
 
 // A request in progress.
 struct Work : FrameworkRequest {
-  Work(Recorder& owner, BfcPool& pools, const BfcRequest& asked, const SiteParts& parts, const Step& step)
+  Work(Recorder& owner, BfcPool& pools, const BfcRequest& asked, const SiteParts& parts,
+       const Step& step)
       : recorder(owner), state(pools), request(asked) {
     pool = state.pool;
     origin = recorder.origin(request.caller, parts, step);
@@ -98,7 +99,7 @@ void record_chunk(Work& work, Pool::Held& held, const void* address) {
 }  // namespace
 
 [[gnu::noinline]] void bfc_construct(const void* allocator, const BfcSettings& settings,
-                   FunctionRef<void()> forward) {
+                                     FunctionRef<void()> forward) {
   KeepErrno keep;
   BfcAllocator::add(allocator, settings, /*seen_from_start=*/true);
   keep.around(forward);
@@ -188,8 +189,7 @@ void* bfc_attempt(const void* allocator, bool last, FunctionRef<void*()> forward
   return address;
 }
 
-void bfc_free(const void* allocator, const void* address,
-                               FunctionRef<void()> forward) {
+void bfc_free(const void* allocator, const void* address, FunctionRef<void()> forward) {
   Recorder* recorder = address != nullptr ? Recorder::enter_if_started() : nullptr;
   BfcAllocator* known = recorder != nullptr ? BfcAllocator::find(allocator) : nullptr;
   Pool* pool = known != nullptr ? known->pool_if_used(*recorder) : nullptr;
@@ -224,7 +224,8 @@ void bfc_free(const void* allocator, const void* address,
   work->recorder.tape.pools.amend(*work->pool, fields.number(wire::Pool::coalesces, 1));
 }
 
-[[gnu::noinline]] void bfc_annotate_refusal(FunctionRef<void(Recorder&, SiteParts&, Step&)> annotate) {
+[[gnu::noinline]] void bfc_annotate_refusal(
+    FunctionRef<void(Recorder&, SiteParts&, Step&)> annotate) {
   Work* work = current_work;
   if (work == nullptr || work->held != nullptr || work->attempts != 1) return;
   const KeepErrno keep;

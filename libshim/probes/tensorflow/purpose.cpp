@@ -108,7 +108,8 @@ constinit PerTape<Purposes> per_tape;
 
 }  // namespace
 
-[[gnu::noinline]] void describe_purpose(Recorder& recorder, SiteParts& parts, Step& step, bool refused) {
+[[gnu::noinline]] void describe_purpose(Recorder& recorder, SiteParts& parts, Step& step,
+                                        bool refused) {
   Purposes* purposes = per_tape.get(recorder);
   if (purposes == nullptr || purposes->release == nullptr) return;
   const RunningOp op = purposes->release->running_op(purposes->catalog, tensorflow_calls.context);

@@ -11,6 +11,7 @@
 
 #include "analyzer/input/core/core_reader.h"
 #include "analyzer/input/evidence.h"
+#include "analyzer/input/identity.h"
 #include "analyzer/input/input_error.h"
 #include "analyzer/input/join_logs.h"
 #include "analyzer/input/log/log_reader.h"
@@ -24,13 +25,6 @@ namespace {
 constexpr std::size_t kMostInFull = 16;
 // Reading a running job again can change which of its processes matter.
 constexpr int kMostRounds = 3;
-
-// The same tape may be named twice, or be given with a pack or a core dump that holds it.
-using Identity = std::tuple<std::string, std::optional<int>, std::optional<Time>>;
-
-Identity identity_of(const Process& process) {
-  return {process.host, process.pid, process.started};
-}
 
 bool knows_more(const Process& a, const Process& b) {
   const auto knowledge = [](const Process& it) {

@@ -4,10 +4,10 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
-#include <tuple>
 
 #include "analyzer/input/core/core_reader.h"
 #include "analyzer/input/evidence.h"
+#include "analyzer/input/identity.h"
 #include "analyzer/input/input_error.h"
 #include "analyzer/input/join/comparison.h"
 #include "analyzer/input/mapped_file.h"
@@ -20,12 +20,7 @@ namespace {
 // Each holds a copy of its tape.
 constexpr std::size_t kMostAtOnce = 8;
 
-using Identity = std::tuple<std::string, std::optional<int>, std::optional<Time>>;
 using Waiting = std::map<Identity, const Process*>;
-
-Identity identity_of(const Process& process) {
-  return {process.host, process.pid, process.started};
-}
 
 std::optional<Bytes> if_known(const std::optional<Figure>& figure) {
   return figure && figure->precision <= Precision::kRounded ? std::optional(figure->bytes)

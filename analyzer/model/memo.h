@@ -18,7 +18,7 @@ class NumberMemo {
  public:
   NumberMemo() = default;
   NumberMemo(const NumberMemo& /*other*/) noexcept {}
-  NumberMemo& operator=(NumberMemo /*other*/) noexcept {
+  NumberMemo& operator=(NumberMemo /*other*/) noexcept {  // NOLINT(*-value-param): moves too
     for (auto& slot : slots_) slot = 0;
     return *this;
   }
@@ -41,7 +41,7 @@ class Memo {
  public:
   Memo() = default;
   Memo(const Memo& /*other*/) noexcept {}
-  Memo& operator=(Memo /*other*/) noexcept {
+  Memo& operator=(Memo /*other*/) noexcept {  // NOLINT(*-value-param): moves too
     answers_.clear();
     return *this;
   }

@@ -106,7 +106,8 @@ Trace read_windows(TapeContext& tape, const TapePool& pool, const std::vector<Wi
   };
   std::future<std::optional<SegmentReplay>> next;
   for (std::size_t i = 0; i < stretches.size(); ++i) {
-    std::optional<SegmentReplay> replay = (i == 0 ? start(0) : std::move(next)).get();
+    if (i == 0) next = start(0);
+    std::optional<SegmentReplay> replay = next.get();
     if (i + 1 < stretches.size()) next = start(i + 1);
     if (!replay) continue;
     for (const Window& window : stretches[i].windows) {

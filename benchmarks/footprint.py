@@ -59,7 +59,7 @@ def real_job(name: str, folder: Path) -> None:
 
 
 def billion_events(folder: Path) -> None:
-    workload = Workload(stacks=512, depth=15, live=2_000, pairs=500_000_000)
+    workload = Workload(stacks=512, depth=15, live=2_000, pairs=500_001_000)
     allocator, python = recorders(folder)["oomtape"]
     *samples, _ = printed_after("resident", *python, RESIDENT, *workload.command(allocator))
     tape = next(folder.glob("*.tape")).stat().st_size / 1024

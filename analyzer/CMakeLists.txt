@@ -12,6 +12,7 @@ add_library(oomtape_analyzer STATIC ${library_sources})
 target_link_libraries(oomtape_analyzer
   PUBLIC oomtape_proto fmt::fmt Iconv::Iconv nlohmann_json::nlohmann_json
          PkgConfig::analyzer_deps Threads::Threads)
+target_include_directories(oomtape_analyzer SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 find_file(OOMTAPE_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist REQUIRED NO_CMAKE_FIND_ROOT_PATH
           DOC "d3 5 or newer, which the HTML page embeds")
@@ -31,5 +32,5 @@ target_compile_definitions(oomtape PRIVATE OOMTAPE_VERSION="${PROJECT_VERSION}")
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(cli/run/launch.cpp PROPERTIES
   COMPILE_DEFINITIONS OOMTAPE_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
-target_link_libraries(oomtape PRIVATE oomtape_analyzer CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(oomtape PRIVATE oomtape_analyzer CLI11::CLI11 spdlog::spdlog ${CMAKE_DL_LIBS})
 set_target_properties(oomtape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

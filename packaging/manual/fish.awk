@@ -7,5 +7,5 @@ kind == "command" { add(" -f -a " names) }
 kind == "option" {
   gsub(/(^|,)--/, " -l ", names)
   sub(/^-/, " -s ", names)
-  add(names (value == "" ? "" : value ~ /FILE|DIR/ ? " -r" : " -x -a " quoted(choices)))
+  add(names (value == "" ? "" : value ~ /FILE|DIR|PATH/ ? " -r" : " -x -a " quoted(choices)))
 }

@@ -4,7 +4,7 @@ function add(specification) {
 
 function action() {
   if (choices != "") return "(" choices ")"
-  return value ~ /DIR/ ? "_files -/" : value ~ /FILE/ ? "_files" : " "
+  return value ~ /DIR/ ? "_files -/" : value ~ /FILE|PATH/ ? "_files" : " "
 }
 
 kind == "command" { print "subcommands+=(" quoted(names ":" text) ")" }

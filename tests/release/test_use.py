@@ -111,3 +111,13 @@ def test_any_python_installs_the_wheel(python, where, wheel_file, tmp_path):
     result = execute(*pip)
     assert result.returncode == 0, result.stderr
     assert VERDICT in run(tmp_path / "to", *JOB).stderr
+
+
+def test_doctor_names_the_shim_which_records_when_preloaded(prefix, libraries):
+    answer = json.loads(execute(SIMGPU, prefix / "bin" / "oomtape", "doctor", "--json").stdout)
+    assert answer["works"], answer
+    shim = answer["shim"]
+    assert Path(shim).resolve() == libraries.parent / "liboomtape.so"
+    execute(*JOB, env={"LD_PRELOAD": shim})
+    report = execute(prefix / "bin" / "oomtape", "report", "oomtape-out").stdout
+    assert VERDICT in report

@@ -122,7 +122,7 @@ std::size_t library_index(const Frame& frame) {
 bool is_installed(const std::string& path) {
   static const RE2 installed(
       R"((?:site|dist)-packages[/\\]|[/\\]lib(?:64)?[/\\]python\d|^<frozen (?:importlib|runpy)|)"
-      R"(\.pyx$)");
+      R"(\.pyx$|__autograph_generated_file)");
   return RE2::PartialMatch(path, installed);
 }
 

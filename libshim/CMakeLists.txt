@@ -46,7 +46,7 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set_target_properties(oomtape_shim PROPERTIES LINKER_LANGUAGE C)
 
 find_package(CUDAToolkit QUIET)
-if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.5)
+if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0)
   add_library(oomtape_cuda_abi_check OBJECT)
   oomtape_shim_sources(oomtape_cuda_abi_check loader/check/*.cpp)
   target_include_directories(oomtape_cuda_abi_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

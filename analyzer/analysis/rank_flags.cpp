@@ -38,9 +38,10 @@ std::string choice_of_device(const Process& process) {
   if (framework == "torch") return "torch.cuda.set_device(local_rank)";
   if (framework == "jax") return "jax.distributed.initialize(local_device_ids=[local_rank])";
   if (framework != "tensorflow") return "cudaSetDevice(local_rank)";
-  return process.framework->version.starts_with("1.")
-             ? "config.gpu_options.visible_device_list = str(local_rank)"
-             : R"(tf.config.set_visible_devices(gpus[local_rank], "GPU"))";
+  const std::string& version = process.framework->version;
+  if (version.starts_with("1.")) return "config.gpu_options.visible_device_list = str(local_rank)";
+  return fmt::format(R"(tf.config.{}set_visible_devices(gpus[local_rank], "GPU"))",
+                     version.starts_with("2.0.") ? "experimental." : "");
 }
 
 std::optional<RankFlag> shared_gpu(const RanksByGpu& gpus) {

@@ -79,7 +79,20 @@ std::optional<std::string> Settings::growth(bool on) const {
 }
 
 std::string Settings::torch_allocator() const {
-  return variable("PYTORCH_CUDA_ALLOC_CONF") + variable("PYTORCH_ALLOC_CONF");
+  // The first that is set counts. The newer name is not heeded in full before 2.10.
+  const std::string older = variable("PYTORCH_CUDA_ALLOC_CONF");
+  return !older.empty() || at_least(2, 10) == false ? older : variable("PYTORCH_ALLOC_CONF");
+}
+
+std::string Settings::with_torch_option(const std::string& name, const std::string& value) const {
+  static const RE2 option(R"((\w+)\s*:\s*(\[[^\]]*\]|[^,\s]+))");
+  const std::string set = torch_allocator();
+  re2::StringPiece rest(set);
+  std::string text = "PYTORCH_CUDA_ALLOC_CONF=";
+  for (std::string other, its; RE2::FindAndConsume(&rest, option, &other, &its);) {
+    if (other != name) text += fmt::format("{}:{},", other, its);
+  }
+  return fmt::format("{}{}:{}", text, name, value);
 }
 
 std::optional<std::string> Settings::async() const {
@@ -88,22 +101,23 @@ std::optional<std::string> Settings::async() const {
   if (framework_ == "torch" && at_least(2, 0) != false) {
     return "PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync";
   }
-  const auto has_it = at_least(2, 5);
+  // It came with 2.5, but crashes there and in 2.6.
+  const auto has_it = at_least(2, 8);
   if (framework_ != "tensorflow" || has_it == false || !variable("TF_GPU_ALLOCATOR").empty()) {
     return std::nullopt;
   }
-  return fmt::format("TF_GPU_ALLOCATOR=cuda_malloc_async{}", has_it ? "" : " (from 2.5 on)");
+  return fmt::format("TF_GPU_ALLOCATOR=cuda_malloc_async{}", has_it ? "" : " (from 2.8 on)");
 }
 
 std::optional<std::string> Settings::expandable() const {
   if (memory_ != Memory::kDevice || framework_ != "torch" || at_least(2, 1) == false) return {};
-  return "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+  return with_torch_option("expandable_segments", "True");
 }
 
 std::optional<std::string> Settings::max_split(Bytes size) const {
   if (memory_ != Memory::kDevice || framework_ != "torch" || at_least(1, 10) == false) return {};
-  return fmt::format("PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:{}",
-                     std::max(size / kMiB, kLeastSplitMiB));
+  return with_torch_option("max_split_size_mb",
+                           std::to_string(std::max(size / kMiB, kLeastSplitMiB)));
 }
 
 std::optional<std::string> Settings::against_fragmentation(Bytes request) const {
@@ -135,14 +149,19 @@ std::optional<std::string> Settings::limit(Bytes bytes, std::optional<Bytes> dev
   if (framework_ == "cupy") return fmt::format("CUPY_GPU_MEMORY_LIMIT={}", bytes);
   if (device_total.value_or(0) == 0) return std::nullopt;
   const double fraction = fraction_for(bytes, *device_total);
-  if (framework_ == "jax") return fmt::format("XLA_PYTHON_CLIENT_MEM_FRACTION={:.2f}", fraction);
+  if (framework_ == "jax") {
+    // JAX does not start with both names set.
+    const bool newer = !variable("XLA_CLIENT_MEM_FRACTION").empty();
+    return fmt::format("XLA_{}CLIENT_MEM_FRACTION={:.2f}", newer ? "" : "PYTHON_", fraction);
+  }
   if (framework_ == "torch") {
     return fmt::format("torch.cuda.set_per_process_memory_fraction({:.2f})", fraction);
   }
   if (framework_ != "tensorflow") return std::nullopt;
   return by_major(
       fmt::format("config.gpu_options.per_process_gpu_memory_fraction = {:.2f}", fraction),
-      fmt::format("tf.config.LogicalDeviceConfiguration(memory_limit={})", mib));
+      fmt::format("tf.config.{}DeviceConfiguration(memory_limit={})",
+                  major_ == 2 && minor_ == 0 ? "experimental.Virtual" : "Logical", mib));
 }
 
 }  // namespace oomtape

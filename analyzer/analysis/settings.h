@@ -34,6 +34,9 @@ class Settings {
   [[nodiscard]] std::string torch_allocator() const;
 
  private:
+  // The variable with this option, and the others that the job has in it.
+  [[nodiscard]] std::string with_torch_option(const std::string& name,
+                                              const std::string& value) const;
   [[nodiscard]] std::string by_major(const std::string& first, const std::string& second) const;
 
   const Process& process_;

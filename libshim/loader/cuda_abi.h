@@ -14,8 +14,11 @@ using Device = int;
 using Word = std::uint64_t;
 
 inline constexpr Result kSuccess = 0;
+inline constexpr Result kInvalidValue = 1;
 inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kNotInitialized = 3;
+inline constexpr Result kOperatingSystem = 304;
+inline constexpr Result kUnknown = 999;
 
 inline constexpr Word kPerThreadStream = 2;
 inline constexpr Word kPerThreadLookup = 2;
@@ -26,10 +29,16 @@ inline constexpr int kPoolReserved = 5;
 inline constexpr int kPoolUsed = 7;
 inline constexpr int kGraphReserved = 2;
 inline constexpr int kCaptureRelaxed = 2;
+inline constexpr unsigned kHostAllocFlags = 0x07;
 inline constexpr unsigned kArrayLayered = 0x01;
 inline constexpr unsigned kArrayCubemap = 0x04;
 inline constexpr unsigned kArraySparse = 0x40;
 inline constexpr unsigned kArrayDeferredMapping = 0x80;
+
+struct Location {
+  int type;
+  int id;
+};
 
 // How both CUmemAllocationProp and CUmemPoolProps begin.
 struct AllocationProperties {

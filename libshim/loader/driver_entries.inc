@@ -18,8 +18,8 @@ ENTRY(cuMemAllocManaged, cuMemAllocManaged, 6000, (Word* out, size_t size, unsig
 ENTRY(cuMemFree_v2, cuMemFree, 3020, (Word address), (address), release(call, address))
 
 // Pinned memory.
-ENTRY(cuMemHostAlloc, cuMemHostAlloc, 2020, (Word* out, size_t size, unsigned flags), (out, size, flags), allocate(call, wire::MEMORY_PINNED, out, size))
-ENTRY(cuMemAllocHost_v2, cuMemAllocHost, 3020, (Word* out, size_t size), (out, size), allocate(call, wire::MEMORY_PINNED, out, size))
+ENTRY(cuMemHostAlloc, cuMemHostAlloc, 2020, (Word* out, size_t size, unsigned flags), (out, size, flags), allocate_pinned(call, out, size, flags))
+ENTRY(cuMemAllocHost_v2, cuMemAllocHost, 3020, (Word* out, size_t size), (out, size), allocate_pinned(call, out, size, 0))
 ENTRY(cuMemFreeHost, cuMemFreeHost, 2000, (Word address), (address), release(call, address))
 ENTRY(cuMemHostRegister, cuMemHostRegister, 4000, (Word address, size_t size, unsigned flags), (address, size, flags), register_host(call, address, size))
 ENTRY(cuMemHostRegister_v2, cuMemHostRegister, 6050, (Word address, size_t size, unsigned flags), (address, size, flags), register_host(call, address, size))
@@ -30,6 +30,8 @@ STREAM_ENTRY(cuMemAllocAsync, 11020, (Word* out, size_t size, Word stream), (out
 STREAM_ENTRY(cuMemAllocFromPoolAsync, 11020, (Word* out, size_t size, Word pool, Word stream), (out, size, pool, stream), allocate_on_stream(call, out, size, pool, stream))
 STREAM_ENTRY(cuMemFreeAsync, 11020, (Word address, Word stream), (address, stream), release_on_stream(call, address, stream))
 ENTRY(cuMemPoolCreate, cuMemPoolCreate, 11020, (Word* out, const AllocationProperties* properties), (out, properties), create_stream_pool(call, out, properties))
+ENTRY(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool, 13000, (Word* out, const Location* location, int type), (out, location, type), find_stream_pool(call, out, location, type))
+ENTRY(cuMemGetMemPool, cuMemGetMemPool, 13000, (Word* out, const Location* location, int type), (out, location, type), find_stream_pool(call, out, location, type))
 ENTRY(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020, (Word pool, size_t keep), (pool, keep), trim_stream_pool(call, pool))
 ENTRY(cuMemPoolDestroy, cuMemPoolDestroy, 11020, (Word pool), (pool), destroy_stream_pool(call, pool))
 
@@ -83,6 +85,10 @@ ENTRY(cuLibraryGetModule, cuLibraryGetModule, 12000, (Word* out, Word library), 
 ENTRY(cuStreamCreate, cuStreamCreate, 2000, (Word* out, unsigned flags), (out, flags), watch(call))
 ENTRY(cuStreamCreateWithPriority, cuStreamCreateWithPriority, 5050, (Word* out, unsigned flags, int priority), (out, flags, priority), watch(call))
 ENTRY(cuEventCreate, cuEventCreate, 2000, (Word* out, unsigned flags), (out, flags), watch(call))
+ENTRY(cuMemSetAccess, cuMemSetAccess, 10020, (Word address, size_t size, Word access, size_t count), (address, size, access, count), watch(call))
+ENTRY(cuCtxSetLimit, cuCtxSetLimit, 3010, (int limit, size_t value), (limit, value), watch(call))
+ENTRY(cuGraphInstantiate, cuGraphInstantiate, 10000, (Word* out, Word graph, Word node, Word log, size_t size), (out, graph, node, log, size), watch(call))
+ENTRY(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, (Word* out, Word graph, Word node, Word log, size_t size), (out, graph, node, log, size), watch(call))
 ENTRY(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, (Word* out, Word graph, Word flags), (out, graph, flags), watch(call))
 STREAM_ENTRY(cuGraphInstantiateWithParams, 12000, (Word* out, Word graph, Word parameters), (out, graph, parameters), watch(call))
 

@@ -14,7 +14,8 @@ QUERY(device_name, cuDeviceGetName, (char*, int, Device))
 QUERY(device_bus_id, cuDeviceGetPCIBusId, (char*, int, Device))
 QUERY(device_total, cuDeviceTotalMem_v2, (size_t*, Device))
 
-QUERY(device_uuid, cuDeviceGetUuid, (Uuid*, Device))
+QUERY(board_uuid, cuDeviceGetUuid, (Uuid*, Device))
+QUERY(instance_uuid, cuDeviceGetUuid_v2, (Uuid*, Device))  // the same, except for a MIG instance
 QUERY(is_capturing, cuStreamIsCapturing, (Word, int*))
 QUERY(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int*))
 QUERY(current_stream_pool, cuDeviceGetMemPool, (Word*, Device))

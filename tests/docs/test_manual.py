@@ -78,7 +78,9 @@ def test_a_command_of_the_manual_works(shell, command):
     if re.search(r"python (train|examples)|build/examples", command):
         # The job is meant to fail. Its tapes are kept from the other commands.
         result = shell(f"unset SIMGPU_STATE; OOMTAPE_DIR=again {command}")
-        assert re.search("out of memory|OOM|Segmentation", result.stderr + result.stdout, re.I), result
+        assert re.search("out of memory|OOM|Segmentation", result.stderr + result.stdout, re.I), (
+            result
+        )
     else:
         result = shell(command)
         assert result.returncode == 0, result

@@ -23,6 +23,11 @@ int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   return 0;
 }
 
+// As a Jetson does when it cannot lock that much.
+int cuMemHostAlloc(void** /*address*/, std::size_t /*size*/, unsigned flags) {
+  return flags < 8 ? 999 : 1;
+}
+
 int cuMemAlloc_v2(std::size_t* address, std::size_t size) {
   if (size > kTotal - used) return 2;
   *address = kTotal + used;

@@ -95,6 +95,19 @@ assert [driver.cuMemAlloc_v2(byref(address), c_size_t(600 << 20)) for _ in "12"]
     assert (answer["cause"], answer["failure"]["requested_bytes"]) == ("capacity", 600 * MIB)
 
 
+@pytest.mark.parametrize(("flags", "cause"), [(1, "pinned_host"), (64, "none")])
+def test_a_sound_pinned_request_that_gets_another_error_was_refused(tmp_path, flags, cause):
+    job = f"""
+from ctypes import *
+driver = CDLL("{BUILD}/tests/cuda9/libcuda.so.1")
+address = c_size_t()
+driver.cuMemAlloc_v2(byref(address), c_size_t(1 << 20))
+raise SystemExit(driver.cuMemHostAlloc(byref(address), c_size_t(1 << 32), {flags}) != 0)
+"""
+    assert record(tmp_path, sys.executable, "-c", job).returncode == 1
+    assert report(tmp_path)["cause"] == cause
+
+
 def test_without_a_driver_an_exported_wrapper_gives_the_drivers_error(tmp_path):
     job = "import ctypes; print(ctypes.CDLL(None).cuMemAlloc_v2(None, 1))"
     assert record(tmp_path, sys.executable, "-c", job).stdout == "3\n"

@@ -41,9 +41,12 @@ static_assert(kCaptureRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(kArrayLayered == CUDA_ARRAY3D_LAYERED && kArrayCubemap == CUDA_ARRAY3D_CUBEMAP &&
               kArraySparse == CUDA_ARRAY3D_SPARSE &&
               kArrayDeferredMapping == CUDA_ARRAY3D_DEFERRED_MAPPING);
-#if CUDA_VERSION >= 13000
 static_assert(kAllocationManaged == CU_MEM_ALLOCATION_TYPE_MANAGED);
-#endif
+static_assert(kInvalidValue == CUDA_ERROR_INVALID_VALUE &&
+              kOperatingSystem == CUDA_ERROR_OPERATING_SYSTEM && kUnknown == CUDA_ERROR_UNKNOWN);
+static_assert(kHostAllocFlags == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
+                                  CU_MEMHOSTALLOC_WRITECOMBINED));
+static_assert(offsetof(Location, id) == offsetof(CUmemLocation, id));
 
 static_assert(offsetof(AllocationProperties, location_type) ==
               offsetof(CUmemAllocationProp, location.type));

@@ -8,6 +8,7 @@ namespace oomtape::shim {
 
 // plain_memory.cpp
 cu::Result allocate(const Call& call, wire::Memory memory, const cu::Word* out, size_t size);
+cu::Result allocate_pinned(const Call& call, const cu::Word* out, size_t size, unsigned flags);
 cu::Result allocate_pitched(const Call& call, const cu::Word* out, const size_t* pitch,
                             size_t width, size_t height);
 cu::Result register_host(const Call& call, cu::Word address, size_t size);
@@ -28,6 +29,8 @@ cu::Result allocate_on_stream(const Call& call, const cu::Word* out, size_t size
 cu::Result release_on_stream(const Call& call, cu::Word address, cu::Word stream);
 cu::Result create_stream_pool(const Call& call, const cu::Word* out,
                               const cu::AllocationProperties* properties);
+cu::Result find_stream_pool(const Call& call, const cu::Word* out, const cu::Location* location,
+                            int type);
 cu::Result trim_stream_pool(const Call& call, cu::Word pool);
 cu::Result destroy_stream_pool(const Call& call, cu::Word pool);
 cu::Result add_memory_node(const Call& call);

@@ -31,6 +31,14 @@ class RelaxedCapture {
   bool changed_;
 };
 
+// NVML would answer for the whole board, whose other instances take nothing from this one.
+bool is_mig_instance(const Driver& driver, int device) {
+  cu::Uuid board{};
+  cu::Uuid instance{};
+  return driver.board_uuid(&board, device) && driver.instance_uuid(&instance, device) &&
+         board != instance;
+}
+
 }  // namespace
 
 [[gnu::noinline]] void Devices::describe_identity(int device) {
@@ -38,7 +46,7 @@ class RelaxedCapture {
   const Driver& driver = *Driver::get();
   Message entry;
   entry.number(wire::Device::ordinal, device);
-  if (cu::Uuid uuid{}; driver.device_uuid(&uuid, device)) {
+  if (cu::Uuid uuid{}; driver.instance_uuid(&uuid, device) || driver.board_uuid(&uuid, device)) {
     entry.bytes(wire::Device::uuid, {uuid.data(), uuid.size()});
   }
   if (std::array<char, 128> name{}; driver.device_name(name.data(), 127, device)) {
@@ -133,7 +141,8 @@ void Devices::measure(int device, Message& sample, bool with_users) {
   if (std::size_t total = 0; !measured && driver.device_total(&total, device)) {
     sample.number(field::total, total);
   }
-  if (std::array<char, 32> bus{}; with_users && driver.device_bus_id(bus.data(), 31, device)) {
+  if (std::array<char, 32> bus{}; with_users && !is_mig_instance(driver, device) &&
+                                  driver.device_bus_id(bus.data(), 31, device)) {
     describe_with_nvml(bus.data(), sample, /*with_free=*/!measured);
   }
 }

@@ -160,7 +160,7 @@ bool DriverPools::continues_pending(Pool* pool, const DriverRequest& request) {
   const std::uint64_t size = request.size.value_or(0);
   const FrameworkRequest* outer = this_thread.request;
   Message fields;
-  fields.bytes(field::call, facts_of(call.entry).name).number(field::result, cu::kOutOfMemory);
+  fields.bytes(field::call, facts_of(call.entry).name).number(field::result, request.refused_with);
   if (outer != nullptr) fields.number(field::for_region_of, outer->pool->id());
   devices.describe_at_refusal(request.place.device, fields, /*with_users=*/outer == nullptr);
   if (request.place.memory != wire::MEMORY_DEVICE) describe_host_at_refusal(recorder, fields);

@@ -22,6 +22,7 @@ struct DriverRequest {
   cu::Word context = 0;  // whose end frees it
   cu::Word stream = 0;
   SiteParts parts;
+  cu::Result refused_with = cu::kOutOfMemory;
 };
 
 // The calling thread's context and its device, for memory of this kind.

@@ -79,6 +79,20 @@ std::uint64_t estimate_size(cu::Array3dDescriptor array, unsigned levels) {
   return allocate_as(call, memory, wire::KIND_PLAIN, out, [&](bool) { return size; });
 }
 
+// Where the system will not lock that much, drivers answer a sound request with other errors too.
+cu::Result allocate_pinned(const Call& call, const cu::Word* out, size_t size, unsigned flags) {
+  const cu::Result result = call.forward();
+  const bool sound = out != nullptr && size != 0 && (flags & ~cu::kHostAllocFlags) == 0;
+  const bool refused = sound && (result == cu::kInvalidValue || result == cu::kOperatingSystem ||
+                                 result == cu::kUnknown);
+  if (DriverPools* pools = DriverPools::after(call, refused ? cu::kOutOfMemory : result)) {
+    DriverRequest request = in_current_context(call.driver, wire::MEMORY_PINNED, size);
+    request.refused_with = result;
+    pools->answer(call, result, request, out);
+  }
+  return result;
+}
+
 cu::Result allocate_pitched(const Call& call, const cu::Word* out, const size_t* pitch,
                             size_t width, size_t height) {
   return allocate_as(call, wire::MEMORY_DEVICE, wire::KIND_PLAIN, out,

@@ -65,6 +65,15 @@ cu::Result create_stream_pool(const Call& call, const cu::Word* out,
   return result;
 }
 
+cu::Result find_stream_pool(const Call& call, const cu::Word* out, const cu::Location* location,
+                            int type) {
+  const cu::Result result = call.forward();
+  if (DriverPools* pools = result == cu::kSuccess ? DriverPools::after(call, result) : nullptr) {
+    pools->devices.add_stream_pool(*out, place_of({type, 0, location->type, location->id}));
+  }
+  return result;
+}
+
 cu::Result trim_stream_pool(const Call& call, cu::Word pool) {
   const cu::Result result = call.forward();
   if (DriverPools* pools = DriverPools::if_started()) {

@@ -20,7 +20,16 @@ export function el(spec, ...children) {
  */
 export function fill(element, ...children) {
   element.replaceChildren();
-  for (const child of children) if (child) element.append(child);
+  for (const child of children) {
+    // A long op or function may break after each of its scopes.
+    const parts = typeof child === "string" ? child.split(/(?<=\w\/|\w::)/) : [child];
+    parts.forEach((part, i) => {
+      if (i > 0 && !element.matches("pre, .name, .facts")) {
+        element.append(document.createElement("wbr"));
+      }
+      if (part) element.append(part);
+    });
+  }
 }
 
 /**

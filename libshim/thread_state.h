@@ -9,7 +9,7 @@
 namespace oomtape::shim {
 
 // Where a driver's pool, or a framework's region, has its memory.
-struct Place {
+struct alignas(8) Place {  // so that it can be atomic without a library
   wire::Memory memory = wire::MEMORY_DEVICE;
   int device = -1;  // for device memory
 };

@@ -29,7 +29,7 @@ class NativeStacks {
   void end_unload(bool unloaded);
 
  private:
-  struct Known {
+  struct alignas(8) Known {
     FrameId frame{};
     StepRule rule;
   };

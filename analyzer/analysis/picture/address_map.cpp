@@ -26,6 +26,7 @@ void add_unlisted(std::vector<Cell>& pieces, const std::vector<Region>& regions)
 
 std::vector<Cell> pieces_of(const PoolState& state) {
   std::vector<Cell> pieces;
+  pieces.reserve(state.chunks.size());
   for (const Chunk& chunk : state.chunks) {
     pieces.push_back({Kind::kLive, chunk.address, chunk.size, &chunk});
   }

@@ -88,6 +88,7 @@ class Grower {
       }
     }
     std::vector<std::pair<Flame, std::vector<const Leaf*>>> children;
+    children.reserve(groups.size());
     for (auto& [label, leaves] : groups) {
       children.emplace_back(node_of(label, leaves), std::move(leaves));
     }
@@ -95,6 +96,7 @@ class Grower {
                              [](const auto& child) { return child.first.bytes; });
     children.resize(std::min(children.size(), most));
     std::vector<Branch> branches;
+    branches.reserve(children.size());
     branch.node->children.reserve(children.size());
     for (auto& [node, leaves] : children) {
       branches.push_back({&branch.node->children.emplace_back(std::move(node)), branch.depth + 1,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -32,10 +31,13 @@ class Ledger {
   explicit Ledger(const Focus& focus) : focus_(focus) {}
 
   Account& account_of(const Chunk& chunk) {
-    // A region's name and a nameless chunk's depend on more than the site.
-    if (!is_framework(focus_.pool) || chunk.site == nullptr) return named(chunk);
-    Account*& known = by_site_[chunk.site.get()];
-    return *(known = known != nullptr ? known : &named(chunk));
+    if (focus_.is_region(chunk)) return named(chunk);
+    const auto [of_site, is_new] = by_site_.try_emplace(chunk.site.get());
+    if (is_new && !Holder{focus_.holder_name(chunk)}.known_by_size())
+      of_site->second = &named(chunk);
+    if (of_site->second != nullptr) return *of_site->second;
+    Account*& of_size = by_size_[chunk.size];
+    return *(of_size = of_size != nullptr ? of_size : &named(chunk));
   }
 
   void apply(const Event& event, std::uint64_t number) {
@@ -72,7 +74,8 @@ class Ledger {
   }
 
   const Focus& focus_;
-  std::unordered_map<const Site*, Account*> by_site_;
+  std::unordered_map<const Site*, Account*> by_site_;  // null for a site that says nothing
+  std::unordered_map<Bytes, Account*> by_size_;
 };
 
 // What is large at the focus's instant counts twice, since that is what the rest of the page shows.

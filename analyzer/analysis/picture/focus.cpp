@@ -1,6 +1,5 @@
 #include "analyzer/analysis/picture/focus.h"
 
-#include <map>
 #include <set>
 #include <utility>
 
@@ -11,13 +10,14 @@
 namespace oomtape {
 namespace {
 
-// In a driver's pool, a framework's regions go by that framework's name.
-HolderNamer namer_in(const PoolState& state, const std::vector<const PoolState*>& others,
-                     const HolderView& view) {
-  if (state.pool.allocator != Allocator::kDriver) return holder_namer(chunks_in(state), view);
+// Gives the focus its regions, and returns the rest of its chunks.
+std::vector<const Chunk*> set_regions_apart(Focus& focus,
+                                            const std::vector<const PoolState*>& others) {
+  if (focus.state == nullptr) return {};
+  const PoolState& state = *focus.state;
+  if (state.pool.allocator != Allocator::kDriver) return chunks_in(state);
   std::vector<const PoolState*> states{&state};
   std::vector<const Chunk*> direct = chunks_in(state);
-  std::map<std::pair<Address, Bytes>, std::string> regions;
   for (const PoolState* other : others) {
     if (!is_framework(other->pool)) continue;
     states.push_back(other);
@@ -25,13 +25,10 @@ HolderNamer namer_in(const PoolState& state, const std::vector<const PoolState*>
     const std::set<const Chunk*> still_direct(rest.begin(), rest.end());
     for (const Chunk* chunk : std::exchange(direct, rest)) {
       if (!still_direct.contains(chunk))
-        regions[{chunk->address, chunk->size}] = pool_text(other->pool);
+        focus.regions[{chunk->address, chunk->size}] = pool_text(other->pool);
     }
   }
-  return [regions, namer = holder_namer(direct, view)](const Chunk& chunk) {
-    const auto region = regions.find({chunk.address, chunk.size});
-    return region != regions.end() ? region->second : namer(chunk);
-  };
+  return direct;
 }
 
 }  // namespace
@@ -51,8 +48,7 @@ std::optional<Focus> focus_of(const Report& report, std::optional<Grouping> by) 
     return std::nullopt;
   }
   if (focus.state != nullptr) focus.pool = focus.state->pool;
-  focus.holder_name =
-      focus.state != nullptr ? namer_in(*focus.state, others, {by}) : holder_namer({}, {by});
+  focus.namer = holder_namer(set_regions_apart(focus, others), {by});
   focus.name = pool_text(focus.pool);
   if (verdict.run->processes.size() > 1 && (focus.process->rank || focus.process->pid)) {
     focus.name += " in " + process_text(*focus.process);

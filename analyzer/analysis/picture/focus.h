@@ -1,6 +1,7 @@
 // The pool and the instant that a picture of a report is about.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -14,11 +15,20 @@ struct Focus {
   PoolIdentity pool;
   const PoolState* state = nullptr;  // null where a log lists no chunks
   const Failure* failure = nullptr;  // null at a peak
-  HolderNamer holder_name;           // of any of the pool's chunks, at any time
+  HolderNamer namer;
+  // In a driver's pool: the frameworks' pools, by the address and size of their regions.
+  std::map<std::pair<Address, Bytes>, std::string> regions;
 
   // "GPU_0_bfc", with its rank if there are several.
   std::string name;
 
+  [[nodiscard]] bool is_region(const Chunk& chunk) const {
+    return regions.contains({chunk.address, chunk.size});
+  }
+  // Of any of the pool's chunks, at any time.
+  [[nodiscard]] std::string holder_name(const Chunk& chunk) const {
+    return is_region(chunk) ? regions.at({chunk.address, chunk.size}) : namer(chunk);
+  }
   [[nodiscard]] std::optional<Time> instant() const {
     return failure ? failure->time : state->time;
   }

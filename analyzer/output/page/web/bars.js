@@ -24,5 +24,5 @@ export function bars(rows) {
     }
     return [el("span", name), svg.node(), el("span.value", sizeText(totals[i]))];
   });
-  return known.length > 0 && el("div.bars", ...cells);
+  return known.length > 1 && el("div.bars", ...cells);
 }

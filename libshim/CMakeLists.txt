@@ -35,7 +35,7 @@ target_link_libraries(oomtape_shim PRIVATE oomtape_writer Threads::Threads ${CMA
 # A hook crosses many small files, and a wide load of narrow stores stalls.
 target_compile_options(oomtape_shim PRIVATE -flto=auto -fno-plt -fno-tree-vectorize)
 target_compile_options(oomtape_writer PRIVATE -fno-tree-vectorize)
-target_link_options(oomtape_shim PRIVATE -flto=auto
+target_link_options(oomtape_shim PRIVATE -flto=auto $<$<C_COMPILER_ID:GNU>:-flto-partition=one>
   LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete LINKER:-z,noexecstack LINKER:--as-needed
   LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL LINKER:--build-id
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -49,6 +49,15 @@ def test_on_a_sound_machine_it_names_a_shim_that_records_and_leaves_nothing(tmp_
     assert report(tmp_path)["processes"]
 
 
+def test_a_long_path_to_the_shim_stays_in_one_piece(tmp_path):
+    prefix = tmp_path / ("environment" * 10)
+    for file in OOMTAPE, SHIM:
+        (prefix / file.parent.name).mkdir(parents=True)
+        shutil.copy(file, prefix / file.parent.name)
+    printed = execute(prefix / "bin" / "oomtape", "doctor", cwd=tmp_path).stdout
+    assert str(prefix / "lib" / SHIM.name) in printed
+
+
 def test_without_a_driver_it_says_where_to_run_it(tmp_path):
     if execute(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')").returncode == 0:
         pytest.skip("this machine has a driver")

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import signal
 import struct
 import subprocess
 import termios
@@ -31,8 +32,12 @@ class Terminal(subprocess.Popen):
             env={**inherited, "TERM": "xterm", **{k: str(v) for k, v in (env or {}).items()}},
             **{"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **streams},
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(self.slave, termios.TIOCSCTTY),
+            preexec_fn=self.take_control,
         )
+
+    def take_control(self):
+        fcntl.ioctl(self.slave, termios.TIOCSCTTY)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests in the background inherit it ignored
 
     def __exit__(self, *error):
         self.kill()

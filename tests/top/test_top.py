@@ -134,7 +134,8 @@ def test_the_screen_waits_then_follows_the_job_and_its_own_size_and_stays_after_
             job.finish()
         terminal.showing("has ended", "oomtape report")
         terminal.type("q")
-        assert terminal.wait() == 0 and terminal.is_as_it_was()
+        terminal.finish()
+        assert terminal.returncode == 0 and terminal.is_as_it_was()
 
 
 def test_hundreds_of_ranks_fit_the_screen_with_the_worst_first(tmp_path):
@@ -159,7 +160,8 @@ def test_the_terminal_is_given_back_when_a_signal_ends_it(tmp_path, ending):
     with Terminal(OOMTAPE, "top", tmp_path) as terminal:
         terminal.showing("Waiting")
         terminal.type("\x03") if ending == signal.SIGINT else terminal.send_signal(ending)
-        assert terminal.wait() == -ending and terminal.is_as_it_was()
+        terminal.finish()
+        assert terminal.returncode == -ending and terminal.is_as_it_was()
 
 
 def test_the_shell_has_its_terminal_while_top_is_suspended(tmp_path):

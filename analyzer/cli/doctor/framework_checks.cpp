@@ -22,8 +22,7 @@ namespace {
 using namespace std::chrono_literals;
 using Result = Check::Result;
 
-constexpr Duration kPatienceWithPython = 10s;
-constexpr Duration kPatienceWithFramework = 40s;
+constexpr Duration kPatience = 60s;  // a Python on a network file system starts slowly
 
 // The jobs run on Python 2 as well.
 constexpr std::string_view kPrelude = R"(import os, sys
@@ -144,7 +143,7 @@ void RecordingChecks::try_frameworks(const std::string& python) {
   for (const std::string& candidate :
        python.empty() ? std::vector<std::string>{"python", "python3"} : std::vector{python}) {
     command.front() = candidate;
-    survey = laboratory_.run(command, {}, kPatienceWithPython);
+    survey = laboratory_.run(command, {}, kPatience);
     if (survey.said.size() > 1) break;
   }
   const char* remedy =
@@ -173,15 +172,14 @@ void RecordingChecks::try_framework(const std::string& python, const Framework& 
   const std::vector command{
       python, laboratory_.write("try_" + name + ".py", std::string(kPrelude) + framework.job)};
   Variables variables = frugal_variables(device_);
-  const Experiment experiment = laboratory_.run(command, variables, kPatienceWithFramework);
+  const Experiment experiment = laboratory_.run(command, variables, kPatience);
   const auto& said = experiment.said;
   if (experiment.timed_out) {
     checks_.push_back({name, Result::kWarning, "its test " + experiment.trouble + ".",
                        "A first import from a slow file system can take that long. Try again."});
   } else if (!experiment.trouble.empty() || !said.contains("version")) {
     variables["LD_PRELOAD"] = other_preloads_;
-    const bool is_ours =
-        laboratory_.run(command, variables, kPatienceWithFramework).trouble.empty();
+    const bool is_ours = laboratory_.run(command, variables, kPatience).trouble.empty();
     checks_.push_back(
         {name, is_ours ? Result::kFailed : Result::kWarning, "its test " + experiment.trouble + ".",
          is_ours

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
+#include <ucontext.h>
 
 #include <array>
 #include <cstdio>
@@ -18,7 +19,6 @@ namespace {
 using namespace oomtape::testing;
 
 bool refuse = false;
-std::array<char, 1 << 20> fiber_stack;
 
 [[gnu::always_inline]] inline void inlined_request(size_t size) {
   CUdeviceptr address = 0;
@@ -35,20 +35,31 @@ std::array<char, 1 << 20> fiber_stack;
     Dl_info info{};
     link_map* module = nullptr;
     dladdr1(addresses[i], &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
-    std::printf(" %zu", reinterpret_cast<size_t>(addresses[i]) - module->l_addr);
+    const size_t bias = module != nullptr ? module->l_addr : 0;  // qemu's return from a signal
+    std::printf(" %zu", reinterpret_cast<size_t>(addresses[i]) - bias);
   }
   std::printf("\n");
 }
 
-// The refusals come last, when the shim has learnt the rule of nearly every frame, and in one
-// burst, so that the tape keeps them all.
+// By the time of each refusal, the shim has learnt the rule of nearly every frame.
 void run_chains() {
   innermost = request;
-  for (int chain = 1; chain <= 1'212; ++chain) {
-    refuse = chain > 1'200;
-    odd_frames = chain % 4 == 0;
+  for (int chain = 1; chain <= 1'200; ++chain) {
+    refuse = chain % 100 == 0;
+    odd_frames = chain % 400 < 100;
     descend(static_cast<int>(random_numbers() % 20));
   }
+}
+
+void run_on_a_fiber() {
+  static std::array<char, 1 << 20> stack;
+  ucontext_t home;
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = {stack.data(), 0, stack.size()};
+  fiber.uc_link = &home;
+  makecontext(&fiber, run_chains, 0);
+  swapcontext(&home, &fiber);
 }
 
 }  // namespace
@@ -60,7 +71,7 @@ int main(int /*argc*/, char** argv) {
     CUcontext context = nullptr;
     cuInit(0);
     cuCtxCreate_v2(&context, 0, 0);
-    where == "fiber" ? run_on_fiber(fiber_stack, run_chains) : run_chains();
+    where == "fiber" ? run_on_a_fiber() : run_chains();
   };
   where == "thread" ? std::thread(run).join() : run();
 }

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
-#include <ucontext.h>
 
 #include <array>
 #include <cstdio>
@@ -19,6 +18,7 @@ namespace {
 using namespace oomtape::testing;
 
 bool refuse = false;
+std::array<char, 1 << 20> fiber_stack;
 
 [[gnu::always_inline]] inline void inlined_request(size_t size) {
   CUdeviceptr address = 0;
@@ -51,17 +51,6 @@ void run_chains() {
   }
 }
 
-void run_on_a_fiber() {
-  static std::array<char, 1 << 20> stack;
-  ucontext_t home;
-  ucontext_t fiber;
-  getcontext(&fiber);
-  fiber.uc_stack = {stack.data(), 0, stack.size()};
-  fiber.uc_link = &home;
-  makecontext(&fiber, run_chains, 0);
-  swapcontext(&home, &fiber);
-}
-
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -71,7 +60,7 @@ int main(int /*argc*/, char** argv) {
     CUcontext context = nullptr;
     cuInit(0);
     cuCtxCreate_v2(&context, 0, 0);
-    where == "fiber" ? run_on_a_fiber() : run_chains();
+    where == "fiber" ? run_on_fiber(fiber_stack, run_chains) : run_chains();
   };
   where == "thread" ? std::thread(run).join() : run();
 }

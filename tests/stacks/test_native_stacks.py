@@ -21,7 +21,9 @@ def test_stacks_equal_those_of_libgccs_unwinder(tmp_path, seed, where):
     failures = report(tmp_path)["processes"][0]["failures"]
     recorded = {
         failure["requested_bytes"]: [
-            frame["offset"] + 1 for frame in failure["stack"] if not frame["inlined"]
+            frame["offset"] + (1 if frame["module"] else 0)
+            for frame in failure["stack"]
+            if not frame["inlined"]
         ][1:]
         for failure in failures
     }

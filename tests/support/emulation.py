@@ -29,6 +29,7 @@ BEYOND_QEMU = {
         "limit_file_size=0]",
     ],
     "qemu cannot end itself as pid 1": ["a_containers_first_process"],
+    "qemu can deadlock on a lock of its own in such a child": ["children_forked_amid"],
     "qemu does not reuse addresses": ["at_an_unloaded_ones_addresses"],
 }
 

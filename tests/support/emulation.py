@@ -30,6 +30,7 @@ BEYOND_QEMU = {
     ],
     "qemu cannot end itself as pid 1": ["a_containers_first_process"],
     "qemu can deadlock on a lock of its own in such a child": ["children_forked_amid"],
+    "libunwind gives the outermost frame of a fiber twice on AArch64": ["unwinder[3-fiber"],
     "qemu does not reuse addresses": ["at_an_unloaded_ones_addresses"],
 }
 

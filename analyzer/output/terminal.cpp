@@ -34,7 +34,7 @@ std::string_view trimmed(std::string_view line) {
 }
 
 // At the last space that fits, but not between a size and its unit. A long word is cut, unless
-// it is a path, which is there to be copied.
+// it sets a variable to a path, and so is there to be copied.
 std::size_t end_of_line(std::string_view text, std::size_t width) {
   const std::size_t most = offset_of(text, width);
   if (most == text.size()) return most;
@@ -42,8 +42,8 @@ std::size_t end_of_line(std::string_view text, std::size_t width) {
     const bool before_unit = gap + 2 < text.size() && text.substr(gap + 2).starts_with("iB");
     if (text[gap] == ' ' && !before_unit) return gap;
   }
-  const bool is_path = text.starts_with('/') || text.substr(0, most).find("=/") != text.npos;
-  return is_path ? std::min(text.find(' '), text.size()) : most;
+  const bool is_setting = text.substr(0, most).find("=/") != text.npos;
+  return is_setting ? std::min(text.find(' '), text.size()) : most;
 }
 
 }  // namespace

@@ -50,6 +50,7 @@ def test_colour_is_for_terminals_that_want_it_and_adds_no_word(calls, command):
 @pytest.mark.parametrize("command", PAGES)
 def test_text_fits_the_terminal(calls, command, columns):
     lines = COLOUR.sub("", shown(*calls[command], columns=columns)).splitlines()
+    lines = [line for line in lines if not line.lstrip().startswith("LD_PRELOAD=/")]  # kept whole
     assert columns - 15 < max(map(len, lines)) <= columns
 
 

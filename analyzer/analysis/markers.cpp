@@ -65,6 +65,17 @@ bool keep_time(const Tally& a, const Tally& b) {
   return near(a.first, b.first) && near(a.last, b.last);
 }
 
+// An op may reuse its input's buffer, as the threads happen to run, and so ask for nothing in one
+// call of its function. `kind` has then missed a beat that `fuller` has.
+bool skips_a_call(const RequestStream& stream, const Tally& kind, const Tally& fuller) {
+  const auto in_one_call = [&](std::uint32_t a, std::uint32_t b) {
+    return is_step_id(stream.steps[a]) && stream.steps[a] == stream.steps[b];
+  };
+  return kind.count < fuller.count &&
+         (in_one_call(kind.first, fuller.first) ||
+          (stream.span.from == 0 && in_one_call(kind.last, fuller.last)));
+}
+
 // Numbers each pair of place and size, and returns how many there are.
 std::size_t number_by_size(const RequestStream& stream, std::vector<std::uint32_t>& kinds) {
   using Key = std::pair<PlaceId, Bytes>;
@@ -137,7 +148,7 @@ std::vector<Beats> recurring_requests(const RequestStream& stream) {
       return rhythm.count <= own.count + 1 && keep_time(tallies[rhythm.kind], own);
     });
     Rhythm& rhythm = found != latest.end() ? *found : rhythms.emplace_back(Rhythm{own.count, kind});
-    rhythm.kind = std::min(rhythm.kind, kind);
+    if (kind < rhythm.kind && !skips_a_call(stream, own, tallies[rhythm.kind])) rhythm.kind = kind;
     ++rhythm.members;
     rhythm.frees |= stream.ever_freed[kind] != 0;
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <unordered_map>
 
 #include "analyzer/analysis/facts.h"
 #include "analyzer/analysis/frames.h"
@@ -20,15 +21,21 @@ std::optional<Span> span_before(const Trace& trace, Tick until) {
 }
 
 // A function's first call comes through other frames of the framework, and so from other places.
+// Any of its ops will show it, since not every op makes a request in every call.
 void add_first_call(const Trace& trace, Loop& loop, Span span) {
-  const Site& marker = site_of(trace.places[loop.marker]);
-  if (!loop.by_step_id || marker.op.empty()) return;
-  const std::string origin = origin_of(marker);
+  if (!loop.by_step_id) return;
   const Tick second = loop.starts.front();
+  std::unordered_map<std::string_view, const Site*> ops;
+  const auto step = std::span(life_at(trace, second), loop.starts[1] - second);
+  for (const Life& life : step) {
+    const Site& site = site_of(trace.places[life.place]);
+    if (life.step == step.front().step && !site.op.empty()) ops.emplace(site.op, &site);
+  }
   const auto earlier = std::span(life_at(trace, span.from), second - span.from);
   const auto call = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Life& life) {
     const Site& site = site_of(trace.places[life.place]);
-    return life.step > 1 && site.op == marker.op && origin_of(site) == origin;
+    const auto like = life.step > 1 ? ops.find(site.op) : ops.end();
+    return like != ops.end() && origin_of(site) == origin_of(*like->second);
   });
   if (call == earlier.rend()) return;
   loop.starts.insert(loop.starts.begin(),

@@ -39,6 +39,23 @@ TEST_CASE("A steady job's steps are counted, and nothing grows") {
   CHECK(report.course->phases[1].kind == Phase::Kind::kWarmUp);
 }
 
+TEST_CASE("A step counts though its first op reuses a buffer, and so asks for nothing") {
+  const unsigned seed_with_step_ids = GENERATE(2U, 4U);
+  const int skipped = GENERATE(1, 2, 17, 30);
+  CAPTURE(seed_with_step_ids, skipped);
+  MadeUpJob job(seed_with_step_ids);
+  for (int step = 1; step <= 30; ++step) {
+    job.begin_step();
+    if (step != skipped) job.give_back(job.take("counter", 256));
+    for (const char* op : {"dense", "relu", "loss", "gradient", "update"}) {
+      job.give_back(job.take(op, kMiB));
+    }
+  }
+  const Report& report = job.report();
+  REQUIRE(report.course);
+  CHECK(report.course->steps == 30);
+}
+
 TEST_CASE("A chunk kept from each step is found beside noisy batches, however late it begins") {
   FOR_EACH_JOB(job);
   const Bytes size = job.between(1, 4000) * Bytes{256};

@@ -31,5 +31,48 @@ TEST_CASE("Two runs part at the step where one takes more, also in what the ring
   CHECK(static_cast<double>(*comparison.parting->position) == Approx(onset).margin(margin));
 }
 
+// A job that takes some scratch memory in each step, in units that dwarf the rest of it.
+class ScratchJob : public MadeUpJob {
+ public:
+  ScratchJob(unsigned seed, const std::function<int(int step)>& units_in) : MadeUpJob(seed) {
+    steps = 60;
+    train([&](int step) { give_back(take("scratch", (1 + units_in(step)) * 16 * kGiB)); });
+    report();
+  }
+};
+
+TEST_CASE("Where steps vary, one that stands out is noise wherever it falls") {
+  const unsigned seed = GENERATE(0U, 2U, 4U);
+  const int place = GENERATE(1, 2, 30, -1, 0);
+  CAPTURE(seed, place);
+  const ScratchJob a(seed, [](int step) { return step % 2; });
+  const int outlier = place > 0 ? place : a.steps + place;
+  const ScratchJob b(seed, [&](int step) { return step == outlier ? 3 : step / 2 % 2; });
+  for (const Comparison& comparison : {compare(a.run(), b.run()), compare(b.run(), a.run())}) {
+    CHECK(comparison.equal);
+    CHECK(!comparison.parting);
+  }
+}
+
+TEST_CASE("Where steps do not vary, a first or last step that stands out is a difference") {
+  const bool first = GENERATE(true, false);
+  const ScratchJob a(0, [](int) { return 0; });
+  const int outlier = first ? 1 : a.steps;
+  const ScratchJob b(0, [&](int step) { return step == outlier ? 3 : 0; });
+  const Comparison comparison = compare(a.run(), b.run());
+  CHECK(!comparison.equal);
+  CHECK(comparison.noise < kGiB);
+}
+
+TEST_CASE("A lasting shift shows through noise, and through the smaller batch that ends an epoch") {
+  const ScratchJob a(2, [](int step) { return step % 25 == 0 ? 0 : 20 + step % 2; });
+  const ScratchJob b(
+      2, [](int step) { return step % 20 == 0 ? 0 : (step < 10 ? 20 : 26) + step / 2 % 2; });
+  const Comparison comparison = compare(a.run(), b.run());
+  CHECK(!comparison.equal);
+  REQUIRE(comparison.parting);
+  CHECK(comparison.parting->position == 10);
+}
+
 }  // namespace
 }  // namespace oomtape::testing

@@ -124,7 +124,7 @@ layers = tf.keras.layers
 model = tf.keras.Sequential([*(layers.Conv2D(16, 3) for _ in range(3)), layers.Flatten()])
 model.compile("adam", "mse")
 data = tf.data.Dataset.from_tensors((tf.ones([32, 28, 28, 1]), tf.ones([32, 22 * 22 * 16])))
-model.fit(data.repeat(30), verbose=0)
+model.fit(data.repeat(100), verbose=0)
 """
 
 
@@ -132,6 +132,6 @@ model.fit(data.repeat(30), verbose=0)
 def test_two_runs_of_keras_are_equal_within_their_noise(tmp_path, environment):
     for name in "ab":
         record(tmp_path / name, python_of(environment), "-c", KERAS_JOB, env=cpu_bfc(1024))
-    assert report(tmp_path / "a")["steps"]["count"] == 30
+    assert report(tmp_path / "a")["steps"]["count"] == 100
     answer = compare(tmp_path / "a", tmp_path / "b")
     assert answer["equal"] and "equal within their noise" in answer["summary"], answer["summary"]

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/analysis/compare/summary.h"
+#include "analyzer/analysis/compare/variation.h"
 #include "analyzer/analysis/facts.h"
 #include "analyzer/analysis/headroom.h"
 #include "analyzer/analysis/not_found.h"
@@ -98,7 +99,7 @@ void leave_out_unreached(Comparison& comparison) {
   other.bytes -= other.unreached;
 }
 
-Bytes noise_of(const Comparison& comparison) {
+Bytes noise_of(const Comparison& comparison, Bytes variation) {
   const Side& a = comparison.a;
   const Side& b = comparison.b;
   const Bytes least = std::min(a.peak, b.peak) / kLeastNoiseShare;
@@ -108,8 +109,10 @@ Bytes noise_of(const Comparison& comparison) {
     if (!it.known_to_both) unshared += it.a + it.b;
   }
   if (unshared > least || !comparison.timelines) return least;
-  return std::max(least, comparison.timelines->variation) +
-         distance(a.subject.footprint.padding, b.subject.footprint.padding);
+  const auto& [less, more] = std::minmax(
+      a, b, [](const Side& left, const Side& right) { return left.bytes < right.bytes; });
+  return least + variation +
+         saturating_sub(more.subject.footprint.padding, less.subject.footprint.padding);
 }
 
 bool are_equal(const Comparison& comparison) {
@@ -146,10 +149,16 @@ Comparison compare(const Run& a, const Run& b) {
   leave_out_unreached(comparison);
   comparison.pinned_differences = differences_of(comparison.a.pinned, comparison.b.pinned);
   comparison.timelines = timelines_of(in_a, in_b);
-  comparison.noise = noise_of(comparison);
-  if (comparison.timelines)
-    comparison.parting = parting_of(*comparison.timelines, comparison.noise);
+  const Bytes variation = comparison.timelines ? variation_of(*comparison.timelines) : 0;
+  comparison.noise = noise_of(comparison, variation);
   comparison.equal = are_equal(comparison);
+  if (comparison.timelines) {
+    // In any one step, chance may take one run up and the other down.
+    comparison.parting = parting_of(*comparison.timelines, comparison.noise + variation);
+    if (!comparison.parting && !comparison.equal) {
+      comparison.parting = parting_of(*comparison.timelines, comparison.noise);
+    }
+  }
   comparison.summary = summary_of(comparison);
   if (comparison.a.pool.memory != comparison.b.pool.memory) {
     comparison.notes.push_back(fmt::format("A works in {} memory, and B in {} memory.",

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
 
 #include "analyzer/analysis/compare/differences.h"
 #include "analyzer/analysis/facts.h"
@@ -12,7 +11,7 @@ namespace oomtape {
 namespace {
 
 constexpr std::uint64_t kPositionsWithoutSteps = 256;
-constexpr std::size_t kStepsForVariation = 128;
+constexpr std::size_t kLatestSteps = 128;
 constexpr std::uint64_t kAfter = UINT64_MAX;
 
 using Position = std::function<std::uint64_t(Tick)>;
@@ -22,6 +21,7 @@ struct Point {
   std::uint64_t position = 0;
   Bytes peak = 0;
   Time time;  // of its last request
+  std::span<const Life> requests;
 };
 
 bool fails_in_pool(const Subject& subject) {
@@ -47,9 +47,14 @@ std::vector<Point> points_of(const Trace& trace, Tick until, const Position& pos
     for (Tick tick = span.from; tick < span.to; ++tick) {
       const std::uint64_t position = position_of(tick);
       if (position != kAfter && (position == cut_first || position == cut_last)) continue;
-      if (points.empty() || points.back().position != position) points.push_back({position});
-      points.back().peak = std::max(points.back().peak, levels[tick - span.from]);
-      points.back().time = lives[tick - span.from].time;
+      const Life& life = lives[tick - span.from];
+      if (points.empty() || points.back().position != position) {
+        points.push_back({.position = position, .requests = {&life, 1}});
+      }
+      Point& point = points.back();
+      point.peak = std::max(point.peak, levels[tick - span.from]);
+      point.time = life.time;
+      point.requests = {point.requests.data(), &life + 1};
     }
   }
   return points;
@@ -93,55 +98,15 @@ void fill_gap(Curve& curve, const Point& before, const Point& after,
   }
 }
 
-// By step. The first is left out, and so is the last, which may be unfinished.
-std::map<std::uint64_t, std::int64_t> latest_peaks(const Curve& curve) {
-  std::map<std::uint64_t, std::int64_t> peaks;
-  for (std::size_t i = saturating_sub(curve.stretches.size(), 1); i-- > 0;) {
-    const Stretch& stretch = curve.stretches[i];
-    for (std::uint64_t step = stretch.to;
-         stretch.exact && step >= stretch.from && step > 1 && peaks.size() < kStepsForVariation;
-         --step) {
-      peaks[step] = static_cast<std::int64_t>(stretch.peak);
+std::vector<Load> latest_loads(std::span<const Point> points, bool last_failed) {
+  points = points.first(saturating_sub(points.size(), last_failed ? 1 : 0));
+  std::vector<Load> loads;
+  for (const Point& point : points.last(std::min(points.size(), kLatestSteps))) {
+    if (point.position != 0 && point.position != kAfter) {
+      loads.push_back({point.position, point.peak, point.requests});
     }
   }
-  return peaks;
-}
-
-// The lesser of the largest rise and the largest fall, so that a trend or a shift is none.
-Bytes swing_of(const std::vector<std::int64_t>& series) {
-  if (series.empty()) return 0;
-  std::int64_t least = series.front();
-  std::int64_t most = least;
-  Bytes rise = 0;
-  Bytes fall = 0;
-  for (const std::int64_t value : series) {
-    least = std::min(least, value);
-    most = std::max(most, value);
-    rise = std::max(rise, static_cast<Bytes>(value) - least);
-    fall = std::max(fall, static_cast<Bytes>(most) - value);
-  }
-  return std::min(rise, fall);
-}
-
-Bytes variation_of(const std::array<Curve, 2>& curves) {
-  const std::array peaks{latest_peaks(curves[0]), latest_peaks(curves[1])};
-  Bytes variation = 0;
-  for (const auto& by_step : peaks) {
-    std::vector<std::int64_t> own;
-    own.reserve(by_step.size());
-    for (const auto& [step, peak] : by_step) own.push_back(peak);
-    const Bytes swing = swing_of(own);
-    // An epoch's last batch is smaller, which says nothing about the peak.
-    std::ranges::sort(own);
-    if (!own.empty()) {
-      variation = std::max(variation, std::min(swing, distance(own.back(), own[own.size() / 10])));
-    }
-  }
-  std::vector<std::int64_t> gaps;
-  for (const auto& [step, peak] : peaks[0]) {
-    if (peaks[1].contains(step)) gaps.push_back(change(peak, peaks[1].at(step)));
-  }
-  return gaps.size() > 2 ? std::min(variation, swing_of(gaps)) : variation;
+  return loads;
 }
 
 Curve curve_of(const Subject& subject, const Position& position_of, std::uint64_t last_position) {
@@ -154,7 +119,7 @@ Curve curve_of(const Subject& subject, const Position& position_of, std::uint64_
     }
     points.back().peak = std::max(points.back().peak, subject.footprint.total());
   }
-  Curve curve;
+  Curve curve{.latest = latest_loads(points, subject.failure != nullptr)};
   if (!points.empty() && points.back().position == kAfter) {
     curve.after = points.back().peak;
     points.pop_back();
@@ -238,11 +203,7 @@ std::optional<Timelines> timelines_of(const Subject& a, const Subject& b) {
         subject, [&](Tick tick) { return tick / width; }, last_tick(subject) / width);
   };
   Timelines timelines{.curves = {curve(a, b), curve(b, a)}};
-  if (a.steps.empty() && b.steps.empty()) {
-    timelines.requests_per_position = width;
-  } else {
-    timelines.variation = variation_of(timelines.curves);
-  }
+  if (a.steps.empty() && b.steps.empty()) timelines.requests_per_position = width;
   return timelines;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "analyzer/analysis/compare/footprint.h"
@@ -31,17 +32,23 @@ struct Stretch {
   bool exact = true;  // otherwise the ring has lost these steps, and only totals are left
 };
 
+// What one step took.
+struct Load {
+  std::uint64_t step = 0;
+  Bytes peak = 0;
+  std::span<const Life> requests;
+};
+
 struct Curve {
   std::vector<Stretch> stretches;  // ascending
   std::optional<Bytes> after;      // the peak of what followed the last step, such as evaluation
+  std::vector<Load> latest;        // of the exact steps that did not fail; ascending
 };
 
 struct Timelines {
   // A position is a step, and 0 is start-up. If neither run has steps, it is so many requests.
   std::optional<std::uint64_t> requests_per_position;
   std::array<Curve, 2> curves;
-  // How much the peaks of the latest steps go up and down, in ways that the runs do not share.
-  Bytes variation = 0;
 };
 
 // Absent unless both are tapes.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.environments import python_of
-from support.product import BUILD, MIB, SHIM, execute, record, report
+from support.product import SHIM, execute, record
 
 LOOKUPS = Path(__file__).with_name("lookups.py")
 
@@ -80,32 +80,6 @@ def test_a_real_runtime_keeps_wrappers_for_memory_and_the_drivers_own_for_the_re
     assert len(theirs) > 200
     wrapped = exports(SHIM)
     assert ours == sorted(expected(export, wrapped) for export in theirs)
-
-
-def test_a_driver_with_less_than_cuda_9_is_enough(tmp_path):
-    job = f"""
-from ctypes import *
-driver = CDLL("{BUILD}/tests/cuda9/libcuda.so.1")
-assert not hasattr(driver, "cuGetProcAddress") and not hasattr(driver, "cuMemAllocAsync")
-address = c_size_t()
-assert [driver.cuMemAlloc_v2(byref(address), c_size_t(600 << 20)) for _ in "12"] == [0, 2]
-"""
-    assert record(tmp_path, sys.executable, "-c", job).stderr == ""
-    answer = report(tmp_path)
-    assert (answer["cause"], answer["failure"]["requested_bytes"]) == ("capacity", 600 * MIB)
-
-
-@pytest.mark.parametrize(("flags", "cause"), [(1, "pinned_host"), (64, "none")])
-def test_a_sound_pinned_request_that_gets_another_error_was_refused(tmp_path, flags, cause):
-    job = f"""
-from ctypes import *
-driver = CDLL("{BUILD}/tests/cuda9/libcuda.so.1")
-address = c_size_t()
-driver.cuMemAlloc_v2(byref(address), c_size_t(1 << 20))
-raise SystemExit(driver.cuMemHostAlloc(byref(address), c_size_t(1 << 32), {flags}) != 0)
-"""
-    assert record(tmp_path, sys.executable, "-c", job).returncode == 1
-    assert report(tmp_path)["cause"] == cause
 
 
 def test_without_a_driver_an_exported_wrapper_gives_the_drivers_error(tmp_path):

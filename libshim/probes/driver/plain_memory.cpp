@@ -1,5 +1,7 @@
 // Memory that one call gives and another takes back: device, managed, pinned, arrays and imports.
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "libshim/base/address_map.h"
 #include "libshim/probes/driver/actions.h"
@@ -31,14 +33,17 @@ int count_opens(Recorder& recorder, cu::Word address, int change) {
   return count;
 }
 
-// `size` is asked only once the driver has accepted the arguments.
+// `size` is asked only once the driver has accepted the arguments. `other_refusals` are the errors
+// that also mean a lack of memory.
 template <class Size>
 cu::Result allocate_as(const Call& call, wire::Memory memory, wire::Kind kind, const cu::Word* out,
-                       const Size& size) {
+                       const Size& size, std::span<const cu::Result> other_refusals = {}) {
   const cu::Result result = call.forward();
-  if (DriverPools* pools = DriverPools::after(call, result)) {
+  const bool refused = std::ranges::count(other_refusals, result) != 0;
+  if (DriverPools* pools = DriverPools::after(call, refused ? cu::kOutOfMemory : result)) {
     DriverRequest request = in_current_context(call.driver, memory, size(result == cu::kSuccess));
     request.kind = kind;
+    request.refused_with = result;
     pools->answer(call, result, request, out);
   }
   return result;
@@ -81,16 +86,11 @@ std::uint64_t estimate_size(cu::Array3dDescriptor array, unsigned levels) {
 
 // Where the system will not lock that much, drivers answer a sound request with other errors too.
 cu::Result allocate_pinned(const Call& call, const cu::Word* out, size_t size, unsigned flags) {
-  const cu::Result result = call.forward();
+  static constexpr std::array kErrors{cu::kInvalidValue, cu::kOperatingSystem, cu::kUnknown};
   const bool sound = out != nullptr && size != 0 && (flags & ~cu::kHostAllocFlags) == 0;
-  const bool refused = sound && (result == cu::kInvalidValue || result == cu::kOperatingSystem ||
-                                 result == cu::kUnknown);
-  if (DriverPools* pools = DriverPools::after(call, refused ? cu::kOutOfMemory : result)) {
-    DriverRequest request = in_current_context(call.driver, wire::MEMORY_PINNED, size);
-    request.refused_with = result;
-    pools->answer(call, result, request, out);
-  }
-  return result;
+  return allocate_as(
+      call, wire::MEMORY_PINNED, wire::KIND_PLAIN, out, [&](bool) { return size; },
+      std::span(kErrors).first(sound ? kErrors.size() : 0));
 }
 
 cu::Result allocate_pitched(const Call& call, const cu::Word* out, const size_t* pitch,

@@ -130,6 +130,13 @@ Advice advise_on_growth(const Growth& growth) {
 }
 
 std::string course_text(const Course& course) {
+  if (course.found_by == Loop::Evidence::kRecurrence) {
+    return fmt::format(
+        "none, as requests come in no fixed order. In their place stand {}{} of {} on average, "
+        "cut where one request recurs",
+        course.exact ? "" : "about ", count_text(course.steps, "interval"),
+        duration_text(course.step_time));
+  }
   std::vector<std::string> phases;
   phases.reserve(course.phases.size());
   for (const Phase& phase : course.phases) phases.push_back(phase_text(phase));

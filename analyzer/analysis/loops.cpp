@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "analyzer/analysis/facts.h"
@@ -38,15 +39,32 @@ bool is_over_layers(const Trace& trace, const Candidate& candidate) {
   return common.has_value();
 }
 
-// A size recurs by chance too, where batches vary. Only a step comes at an even pace.
-bool keeps_pace(const Beats& beats) {
+// The share of steps that are about as long as the one before.
+double evenness_of(const Beats& beats) {
   std::size_t even = 1;
   for (std::size_t i = 2; i < beats.size(); ++i) {
     const std::uint32_t a = beats[i] - beats[i - 1];
     const std::uint32_t b = beats[i - 1] - beats[i - 2];
     if (4 * std::min(a, b) >= 3 * std::max(a, b) || std::max(a, b) == std::min(a, b) + 1) ++even;
   }
-  return 10 * even >= 9 * (beats.size() - 1);
+  return static_cast<double>(even) / static_cast<double>(beats.size() - 1);
+}
+
+// A size recurs by chance too, where batches vary. Only a step comes at an even pace.
+bool keeps_pace(const Beats& beats) { return evenness_of(beats) >= 0.9; }
+
+// A loop's steps are about equally long, or at least begin alike.
+bool is_by_chance(const RequestStream& stream, const Beats& beats) {
+  constexpr std::size_t kOpening = 3;  // requests
+  if (beats.size() < kFewestStepsBySize || evenness_of(beats) >= 0.5) return false;
+  const auto opening = [&](std::uint32_t beat) {
+    return std::span(stream.places).subspan(beat, std::min(kOpening, stream.places.size() - beat));
+  };
+  std::size_t alike = 0;
+  for (std::size_t i = 1; i < beats.size(); ++i) {
+    if (std::ranges::equal(opening(beats[i - 1]), opening(beats[i]))) ++alike;
+  }
+  return 3 * alike < beats.size();
 }
 
 // A graph optimizer makes thousands of scalars, in loops of its own.
@@ -126,7 +144,11 @@ Loop finish(const RequestStream& stream, Candidate candidate) {
   for (const Life& life : stream.requests.subspan(candidate.beats.back())) {
     if (loop.regular[life.place]) loop.end = life.born + 1;
   }
-  loop.by_step_id = align_with_step_ids(stream, candidate.beats);
+  if (align_with_step_ids(stream, candidate.beats)) {
+    loop.found_by = Loop::Evidence::kStepId;
+  } else if (is_by_chance(stream, candidate.beats)) {
+    loop.found_by = Loop::Evidence::kRecurrence;
+  }
   for (const std::uint32_t beat : candidate.beats) loop.starts.push_back(stream.span.from + beat);
   return loop;
 }

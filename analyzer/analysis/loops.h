@@ -10,12 +10,18 @@ namespace oomtape {
 
 // Requests that repeat: the steps of training, or the batches of an evaluation.
 struct Loop {
+  enum class Evidence {
+    kPattern,
+    kStepId,      // the framework's ids set the boundaries
+    kRecurrence,  // requests come in no fixed order, and the turns of one only stand in for steps
+  };
+
   std::vector<Tick> starts;    // of its steps; at least three, and the last may be unfinished
   std::vector<bool> ordinary;  // for each finished step: whether it was like most others
   std::vector<bool> regular;   // for each place: whether most steps make a request there
   PlaceId marker = 0;          // where a step makes its first request
   Tick end = 0;                // just after the last request of its last step
-  bool by_step_id = false;     // the framework's ids set the boundaries
+  Evidence found_by = Evidence::kPattern;
   bool evaluates = false;
 };
 

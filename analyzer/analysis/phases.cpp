@@ -60,7 +60,7 @@ Course course_of(const Pool& pool, const std::vector<Steps>& steps,
       .pool = &pool,
       .steps = std::max(main.count(), standing ? standing->step : 0),
       .exact = main.exact(),
-      .by_step_id = main.loop.by_step_id,
+      .found_by = main.loop.found_by,
       .step_time = (life_at(trace, starts.back())->time - life_at(trace, starts.front())->time) /
                    static_cast<Duration::rep>(starts.size() - 1)};
   if (main.first > 0) course.phases.push_back({Kind::kStartUp, 0, time_at(trace, 0)});

@@ -22,7 +22,7 @@ struct Course {
   const Pool* pool = nullptr;
   std::uint64_t steps = 0;  // that began
   bool exact = false;       // otherwise the earlier ones are estimated
-  bool by_step_id = false;
+  Loop::Evidence found_by = Loop::Evidence::kPattern;
   Duration step_time{};
   std::vector<Phase> phases;  // in the order of their starts
 };

@@ -23,7 +23,7 @@ std::optional<Span> span_before(const Trace& trace, Tick until) {
 // A function's first call comes through other frames of the framework, and so from other places.
 // Any of its ops will show it, since not every op makes a request in every call.
 void add_first_call(const Trace& trace, Loop& loop, Span span) {
-  if (!loop.by_step_id) return;
+  if (loop.found_by != Loop::Evidence::kStepId) return;
   const Tick second = loop.starts.front();
   std::unordered_map<std::string_view, const Site*> ops;
   const auto step = std::span(life_at(trace, second), loop.starts[1] - second);

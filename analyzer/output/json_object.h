@@ -11,6 +11,8 @@ namespace oomtape {
 
 using Json = nlohmann::ordered_json;
 
+inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
 // Braced lists of Json are slow to compile, so objects are built a field at a time.
 class Object {
  public:
@@ -27,11 +29,10 @@ class Object {
     return put(key, text.empty() ? Json() : Json(text));
   }
   Object& set(const char* key, const std::optional<Time>& time) {
-    return put(
-        key, time ? Json(std::chrono::duration<double>(time->time_since_epoch()).count()) : Json());
+    return put(key, time ? Json(seconds(time->time_since_epoch())) : Json());
   }
   Object& set(const char* key, const std::optional<Duration>& duration) {
-    return put(key, duration ? Json(std::chrono::duration<double>(*duration).count()) : Json());
+    return put(key, duration ? Json(seconds(*duration)) : Json());
   }
   Object& put(const char* key, Json value) {
     fields_[key] = std::move(value);

@@ -268,6 +268,7 @@ Json growth_json(const Growth& growth) {
 }
 
 Json course_json(const Course& course) {
+  static constexpr std::array kEvidence{"pattern", "step_id", "recurrence"};
   const auto phase_json = [](const Phase& phase) {
     return Object()
         .set("name", name_of(phase.kind))
@@ -279,8 +280,8 @@ Json course_json(const Course& course) {
       .set("pool", course.pool->identity.name)
       .set("count", course.steps)
       .set("exact", course.exact)
-      .set("found_by", course.by_step_id ? "step_id" : "pattern")
-      .set("seconds_per_step", std::chrono::duration<double>(course.step_time).count())
+      .set("found_by", kEvidence[static_cast<std::size_t>(course.found_by)])
+      .set("seconds_per_step", seconds(course.step_time))
       .put("phases", array_of(course.phases, phase_json))
       .done();
 }

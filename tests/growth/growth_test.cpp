@@ -39,6 +39,32 @@ TEST_CASE("A steady job's steps are counted, and nothing grows") {
   CHECK(report.course->phases[1].kind == Phase::Kind::kWarmUp);
 }
 
+TEST_CASE("Requests in random order have no steps to speak of, and a leak among them is found") {
+  const unsigned seed = GENERATE(0U, 6U, 12U, 18U);
+  CAPTURE(seed);
+  MadeUpJob job(seed);
+  for (int request = 0; request < 20'000; ++request) {
+    const int op = job.between(0, job.between(0, 60));
+    job.give_back(job.take("op" + std::to_string(op), (1 + op % 7) * kMiB));
+    if (job.between(0, 50) == 0) job.take("leak", kMiB);
+  }
+  const Report& report = job.report();
+  REQUIRE(report.course);
+  CHECK(report.course->found_by == Loop::Evidence::kRecurrence);
+  REQUIRE(report.growth);
+  CHECK(report.growth->sources.at(0).site->op == "leak");
+}
+
+TEST_CASE("Steps of random lengths that begin alike are a loop") {
+  MadeUpJob job(0);
+  job.train([&](int) {
+    for (int token = job.between(0, 1) * 40; token > 0; --token) job.take("token", 256);
+  });
+  const Report& report = job.report();
+  REQUIRE(report.course);
+  CHECK(report.course->found_by == Loop::Evidence::kPattern);
+}
+
 TEST_CASE("A step counts though its first op reuses a buffer, and so asks for nothing") {
   const unsigned seed_with_step_ids = GENERATE(2U, 4U);
   const int skipped = GENERATE(1, 2, 17, 30);

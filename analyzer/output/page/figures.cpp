@@ -20,8 +20,6 @@ namespace {
 constexpr std::size_t kMostFrames = 64;
 constexpr std::size_t kMostRanks = 64;
 
-double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 Json points_json(const Line& line, Time start) {
   return array_of(line.points, [&](const auto& point) {
     return Json::array({seconds(point.first - start), point.second});

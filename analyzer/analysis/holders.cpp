@@ -64,11 +64,7 @@ std::string site_name(const Site& site) {
 
 Holders holders_of(const PoolState& state, std::span<const PoolState* const> others,
                    const HolderView& view) {
-  if (state.pool.allocator != Allocator::kDriver) return group_chunks(chunks_in(state), view);
-  std::vector<const PoolState*> states{&state};
-  std::ranges::copy_if(others, std::back_inserter(states),
-                       [](const PoolState* other) { return is_framework(other->pool); });
-  const DriverSplit split = split_by_owner(states, state.pool);
+  const DriverSplit split = split_pool(state, others);
   Holders holders = group_chunks(split.direct, view);
   for (const FrameworkShare& share : split.frameworks) {
     holders.push_back({pool_text(share.state->pool), share.reserved,

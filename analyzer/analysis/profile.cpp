@@ -16,21 +16,14 @@ namespace {
 using States = std::vector<const PoolState*>;
 using Regions = std::set<std::pair<Address, Bytes>>;
 
-// `others` are the process's pools at the same instant, with or without this one.
-std::vector<const Chunk*> own_chunks(const PoolState& state, States others) {
-  if (is_framework(state.pool)) return chunks_in(state);
-  std::erase_if(others, [](const PoolState* other) { return !is_framework(other->pool); });
-  others.push_back(&state);
-  return split_by_owner(others, state.pool).direct;
-}
-
 // Virtual memory has handles, which no region's address matches.
 bool has_virtual_regions(const Pool& driver) {
   if (!driver.peak) return false;
   const auto count = [](const std::vector<const Chunk*>& chunks) {
     return std::ranges::count(chunks, ChunkKind::kVirtual, &Chunk::kind);
   };
-  return count(own_chunks(*driver.peak, states_at_peak(driver))) < count(chunks_in(*driver.peak));
+  return count(split_pool(*driver.peak, states_at_peak(driver)).direct) <
+         count(chunks_in(*driver.peak));
 }
 
 class Tally {
@@ -43,7 +36,7 @@ class Tally {
   }
 
   void add(const PoolState& state, const States& others, Measure measure) {
-    for (const Chunk* chunk : own_chunks(state, others)) add(*chunk, measure);
+    for (const Chunk* chunk : split_pool(state, others).direct) add(*chunk, measure);
   }
 
   // A log may have chunks with ops, sizes alone, a list that was cut, or only a total.

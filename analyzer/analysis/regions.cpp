@@ -1,6 +1,7 @@
 #include "analyzer/analysis/regions.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "analyzer/analysis/facts.h"
 
@@ -35,12 +36,13 @@ DriverSplit split_by_owner(std::span<const PoolState* const> states, const PoolI
     for (const Chunk& chunk : state->chunks) rest.push_back(&chunk);
   }
   for (const PoolState* state : frameworks) {
-    Bytes taken = 0;
+    FrameworkShare& share = split.frameworks.emplace_back(FrameworkShare{state});
     const auto take = [&](const auto& belongs) {
       std::erase_if(rest, [&](const Chunk* chunk) {
-        const bool its_own = belongs(*chunk);
-        if (its_own) taken += chunk->size;
-        return its_own;
+        if (!belongs(*chunk)) return false;
+        share.reserved += chunk->size;
+        share.chunks.push_back(chunk);
+        return true;
       });
     };
     take([&](const Chunk& chunk) {
@@ -49,11 +51,21 @@ DriverSplit split_by_owner(std::span<const PoolState* const> states, const PoolI
     });
     // Virtual memory has handles and no addresses, so it can only be matched by amount.
     const Bytes reserved = state->reserved();
-    take([&](const Chunk& chunk) { return chunk.kind == ChunkKind::kVirtual && taken < reserved; });
-    split.frameworks.push_back({state, std::max(reserved, taken)});
+    take([&](const Chunk& chunk) {
+      return chunk.kind == ChunkKind::kVirtual && share.reserved < reserved;
+    });
+    share.reserved = std::max(reserved, share.reserved);
   }
   split.direct = std::move(rest);
   return split;
+}
+
+DriverSplit split_pool(const PoolState& state, std::span<const PoolState* const> others) {
+  if (state.pool.allocator != Allocator::kDriver) return {.direct = chunks_in(state)};
+  std::vector<const PoolState*> states{&state};
+  std::ranges::copy_if(others, std::back_inserter(states),
+                       [](const PoolState* other) { return is_framework(other->pool); });
+  return split_by_owner(states, state.pool);
 }
 
 std::vector<const PoolState*> states_at(const Failure& failure) {

@@ -12,6 +12,7 @@ namespace oomtape {
 struct FrameworkShare {
   const PoolState* state = nullptr;
   Bytes reserved = 0;
+  std::vector<const Chunk*> chunks;  // the driver's, which are its regions
 };
 
 struct DriverSplit {
@@ -23,6 +24,10 @@ struct DriverSplit {
 
 // Splits the memory of `where`'s kind and device, among one process's pools at one instant.
 DriverSplit split_by_owner(std::span<const PoolState* const> states, const PoolIdentity& where);
+
+// Splits one pool's chunks; a framework's are all direct. `others` are the process's pools at the
+// same instant, with or without this one.
+DriverSplit split_pool(const PoolState& state, std::span<const PoolState* const> others);
 
 // Every pool of the process that is known at the failure, the failing one included.
 std::vector<const PoolState*> states_at(const Failure& failure);

@@ -52,12 +52,10 @@ void add_chunks(Footprint& footprint, const std::vector<const Chunk*>& chunks, b
   }
 }
 
-void add_state(Footprint& footprint, const PoolState& state, std::vector<const PoolState*> others) {
-  if (is_framework(state.pool)) return add_chunks(footprint, chunks_in(state), /*direct=*/false);
-  std::erase_if(others, [](const PoolState* other) { return !is_framework(other->pool); });
-  others.push_back(&state);
-  const DriverSplit split = split_by_owner(others, state.pool);
-  add_chunks(footprint, split.direct, /*direct=*/true);
+void add_state(Footprint& footprint, const PoolState& state,
+               const std::vector<const PoolState*>& others) {
+  const DriverSplit split = split_pool(state, others);
+  add_chunks(footprint, split.direct, /*direct=*/!is_framework(state.pool));
   if (!split.frameworks.empty()) footprint.direct = split.direct;
 }
 

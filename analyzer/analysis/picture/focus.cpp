@@ -1,6 +1,5 @@
 #include "analyzer/analysis/picture/focus.h"
 
-#include <set>
 #include <utility>
 
 #include "analyzer/analysis/facts.h"
@@ -14,21 +13,13 @@ namespace {
 std::vector<const Chunk*> set_regions_apart(Focus& focus,
                                             const std::vector<const PoolState*>& others) {
   if (focus.state == nullptr) return {};
-  const PoolState& state = *focus.state;
-  if (state.pool.allocator != Allocator::kDriver) return chunks_in(state);
-  std::vector<const PoolState*> states{&state};
-  std::vector<const Chunk*> direct = chunks_in(state);
-  for (const PoolState* other : others) {
-    if (!is_framework(other->pool)) continue;
-    states.push_back(other);
-    const std::vector<const Chunk*> rest = split_by_owner(states, state.pool).direct;
-    const std::set<const Chunk*> still_direct(rest.begin(), rest.end());
-    for (const Chunk* chunk : std::exchange(direct, rest)) {
-      if (!still_direct.contains(chunk))
-        focus.regions[{chunk->address, chunk->size}] = pool_text(other->pool);
+  DriverSplit split = split_pool(*focus.state, others);
+  for (const FrameworkShare& share : split.frameworks) {
+    for (const Chunk* chunk : share.chunks) {
+      focus.regions[{chunk->address, chunk->size}] = pool_text(share.state->pool);
     }
   }
-  return direct;
+  return std::move(split.direct);
 }
 
 }  // namespace

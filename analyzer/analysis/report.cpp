@@ -24,6 +24,10 @@ constexpr std::size_t kIdsInError = 10;
 
 const Growth* growth_of(const Report& report) { return report.growth ? &*report.growth : nullptr; }
 
+const DeviceAccount* account_of(const Report& report) {
+  return report.device ? &*report.device : nullptr;
+}
+
 // The end of the span that has the peak.
 Tick end_after_peak(const Pool& pool) {
   const Tick tick = pool.peak->tick.value_or(0);
@@ -223,15 +227,13 @@ const Run& choose_run(std::span<const Run> runs, const std::optional<std::string
   throw NotFound(fmt::format("there is no run {}; the newest are: {}", *id, joined(ids, ", ")));
 }
 
-Report make_report(std::span<const Run> runs, const ReportChoice& choice) {
-  const Run& run = choose_run(runs, choice.run);
+Report findings_of(const Run& run, const ReportChoice& choice) {
   Report report{.verdict = judge(run, choice.failure)};
   const Verdict& verdict = report.verdict;
   if (verdict.failure && verdict.cause != Cause::kHostMemory) {
     report.device = account_at(run, verdict.failure->refusal);
   }
-  const DeviceAccount* account = report.device ? &*report.device : nullptr;
-  report.summary = summary_of(verdict, account);
+  report.summary = summary_of(verdict, account_of(report));
   report.details = details_of(verdict);
   if (verdict.failure) {
     report.growth = verdict.failure->growth;
@@ -240,12 +242,19 @@ Report make_report(std::span<const Run> runs, const ReportChoice& choice) {
     if (report.growth) add_warning(report);
   }
   add_holders(report, choice.by);
+  return report;
+}
+
+Report make_report(std::span<const Run> runs, const ReportChoice& choice) {
+  const Run& run = choose_run(runs, choice.run);
+  Report report = findings_of(run, choice);
+  const Verdict& verdict = report.verdict;
   if (!verdict.ran_out_of_memory()) report.headroom = headroom_of(run);
   const bool refused = verdict.failure && verdict.cause != Cause::kHostMemory;
   const auto replayed =
       refused ? replay_for_advice(*verdict.failure, report.fails_in_usual_step()) : std::nullopt;
-  report.advice =
-      advise(verdict, report.holders, account, growth_of(report), replayed ? &*replayed : nullptr);
+  report.advice = advise(verdict, report.holders, account_of(report), growth_of(report),
+                         replayed ? &*replayed : nullptr);
   if (replayed) report.useless = replayed->useless;
   if (report.wedges) add_wedge_advice(report);
   add_ranks(report);

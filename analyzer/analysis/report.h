@@ -71,6 +71,9 @@ struct ReportChoice {
 // first and not empty. Throws NotFound.
 const Run& choose_run(std::span<const Run> runs, const std::optional<std::string>& id);
 
+// The part of a report that says what happened: the verdict, the steps, and who held the memory.
+Report findings_of(const Run& run, const ReportChoice& choice);
+
 Report make_report(std::span<const Run> runs, const ReportChoice& choice = {});
 
 }  // namespace oomtape

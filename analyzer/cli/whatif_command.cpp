@@ -26,7 +26,7 @@ void whatif_command(const WhatIfOptions& options, std::ostream& out) {
   StatusLine status(options.inputs);
   const std::vector<Run> runs =
       read_inputs(options.inputs, {.only_run = choice.run, .history = true, .needed = needed});
-  const Report report = make_report({&choose_run(runs, choice.run), 1}, choice);
+  const Report report = findings_of(choose_run(runs, choice.run), choice);
   const WhatIf answer = what_if(report, options.changes, [&](auto text) { status.show(text); });
   status.end();
   (options.json ? write_json_what_if : write_text_what_if)(out, answer);

@@ -44,7 +44,10 @@ Binary::Binary(const ModuleFile& file) {
   } else if (!is_the_recorded_file(module, file)) {
     fail("has changed since the job ran");
   } else {
-    if (Dwarf* dwarf = dwfl_module_getdwarf(module, &debug_bias_)) debug_info_.emplace(dwarf);
+    // Every stack ends in glibc, whose lines tell nothing, and take 40 ms to decompress.
+    Dwarf* dwarf =
+        file.path.ends_with("/libc.so.6") ? nullptr : dwfl_module_getdwarf(module, &debug_bias_);
+    if (dwarf != nullptr) debug_info_.emplace(dwarf);
     list_functions(module);
   }
 }

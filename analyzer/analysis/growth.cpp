@@ -22,8 +22,8 @@ using States = std::vector<const PoolState*>;
 
 // The chunks of the places that share one origin.
 struct Family {
-  std::vector<const Life*> lives;
-  std::optional<Bytes> held;  // at the failure
+  std::vector<const Life*> lives;  // none where it cannot have a trend
+  std::optional<Bytes> held;       // at the failure
   bool is_explained = false;
 };
 
@@ -41,8 +41,8 @@ std::unordered_set<Tick> regions_in(const Pool& pool, const States& states) {
   return regions;
 }
 
-std::vector<Family> families_of(const Pool& pool, const States& states, const PoolState* failing) {
-  const Trace& trace = pool.trace;
+// For each place, the number of its origin.
+std::vector<std::size_t> number_origins(const Trace& trace) {
   std::vector<std::string> origins(trace.places.size());
   for_each_index(origins.size(), [&](std::size_t place) {
     origins[place] = origin_of(site_of(trace.places[place]));
@@ -53,14 +53,26 @@ std::vector<Family> families_of(const Pool& pool, const States& states, const Po
   for (const std::string& origin : origins) {
     by_place.push_back(by_origin.try_emplace(origin, by_origin.size()).first->second);
   }
-  std::vector<Family> families(by_origin.size());
-  std::vector<std::uint32_t> counts(families.size());
-  for (const Life& life : trace.lives) ++counts[by_place[life.place]];
-  for (std::size_t i = 0; i < families.size(); ++i) families[i].lives.reserve(counts[i]);
+  return by_place;
+}
+
+std::vector<Family> families_of(const Pool& pool, const std::vector<Steps>& loops,
+                                const States& states, const PoolState* failing) {
+  const Trace& trace = pool.trace;
+  const std::vector<std::size_t> by_place = number_origins(trace);
+  std::vector<Family> families(std::ranges::max(by_place) + 1);
+  std::vector<char> is_suspect(families.size());
+  for (const Steps& steps : loops) {
+    std::vector<TrendSigns> signs(families.size());
+    for (const Life& life : trace.lives) signs[by_place[life.place]].add(life, steps);
+    for (std::size_t i = 0; i < signs.size(); ++i) is_suspect[i] |= signs[i].may_show_trend();
+  }
   const std::unordered_set<Tick> regions = regions_in(pool, states);
   for (const Life& life : trace.lives) {
-    if (regions.empty() || !regions.contains(life.born))
-      families[by_place[life.place]].lives.push_back(&life);
+    const std::size_t family = by_place[life.place];
+    if (is_suspect[family] != 0 && !regions.contains(life.born)) {
+      families[family].lives.push_back(&life);
+    }
   }
   if (failing == nullptr) return families;
   for (Family& family : families) family.held = 0;
@@ -119,7 +131,7 @@ std::optional<Growth> find_growth(const Process& process, const Pool& pool, Tick
                                   const States& states, const PoolState* failing) {
   const std::vector<Steps> loops = find_steps(process, pool, until);
   if (loops.empty()) return std::nullopt;
-  std::vector<Family> families = families_of(pool, states, failing);
+  std::vector<Family> families = families_of(pool, loops, states, failing);
   std::optional<Growth> largest;
   for (const Steps& steps : loops) {
     Growth growth = growth_over(process, pool, steps, families);

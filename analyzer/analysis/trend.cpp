@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace oomtape {
 namespace {
@@ -95,10 +96,6 @@ bool are_enough(Rises rises) {
   };
   return rises.size() >= kFewestRises || (rises.size() >= kFewestEqualRises &&
                                           std::ranges::adjacent_find(rises, differ) == rises.end());
-}
-
-Tick judged_at(const Steps& steps) {
-  return steps.is_current ? steps.loop.starts.back() : steps.loop.end - 1;
 }
 
 // A queue frees its oldest as it takes more, and a list that is emptied every epoch has been as
@@ -242,10 +239,17 @@ std::optional<Trend> regrowing(const TrendQuestion& question, Lives lives) {
 
 }  // namespace
 
+void TrendSigns::add_live(std::uint64_t step) {
+  ++live_;
+  if (std::exchange(last_rise_, step) != step) ++rises_;
+}
+
+// Chunks of one size can regrow only in number.
+bool TrendSigns::may_show_trend() const {
+  return rises_ >= kFewestEqualRises || live_ > (sizes_vary_ ? 0 : kFewestRegrowths);
+}
+
 std::optional<Trend> trend_of(const TrendQuestion& question, Lives lives) {
-  const Tick now = judged_at(question.steps);
-  const auto is_live = [&](const Life* life) { return life->is_live_at(now); };
-  if (lives.size() < kFewestEqualRises || std::ranges::none_of(lives, is_live)) return {};
   const auto piled = piling_up(question, lives);
   return piled || lives.size() < kFewestRegrowths ? piled : regrowing(question, lives);
 }

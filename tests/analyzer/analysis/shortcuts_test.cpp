@@ -3,6 +3,7 @@
 
 #include "analyzer/analysis/frames.h"
 #include "analyzer/analysis/loop_candidate.h"
+#include "analyzer/analysis/trend.h"
 #include "tests/support/catch.h"
 
 namespace oomtape {
@@ -57,6 +58,50 @@ TEST_CASE("The quick look at a rhythm never dismisses one whose steps are mostly
   }
   CHECK(ordinary > 100);
   CHECK(dismissed > 100);
+}
+
+constexpr Tick kStepLength = 16;
+
+// One source over some steps. From a random step on, its chunks may get more, or larger, or stay.
+Trace random_source(std::mt19937& random, Tick steps) {
+  const Tick onset = random() % steps;
+  const Tick more = random() % 2;
+  const Bytes larger = random() % 2;
+  const Tick kept_percent = random() % 3 * (random() % 51);
+  Trace trace{.places = {nullptr}, .spans = {{0, steps * kStepLength}}};
+  for (Tick step = 0; step < steps; ++step) {
+    const Tick since = step - std::min(step, onset);
+    for (Tick tick = step * kStepLength; tick <= step * kStepLength + more * since; ++tick) {
+      const Tick freed = random() % 100 < kept_percent ? kNever : (step + 1) * kStepLength + 1;
+      trace.lives.push_back({.born = tick, .freed = freed, .size = 512 * (1 + larger * since)});
+    }
+  }
+  return trace;
+}
+
+TEST_CASE("No source that is ruled out as its chunks go by has a trend") {
+  std::mt19937 random(1);
+  int trends = 0;
+  int ruled_out = 0;
+  for (int round = 0; round < 3000; ++round) {
+    const Tick count = 3 + random() % 12;
+    const Trace trace = random_source(random, count);
+    Steps steps{.loop = {.end = count * kStepLength}, .length = kStepLength};
+    for (Tick step = 0; step < count; ++step) steps.loop.starts.push_back(step * kStepLength);
+    TrendSigns signs;
+    std::vector<const Life*> lives;
+    for (const Life& life : trace.lives) {
+      signs.add(life, steps);
+      lives.push_back(&life);
+    }
+    const bool has_trend = trend_of({trace, steps}, lives).has_value();
+    CAPTURE(round);
+    CHECK((signs.may_show_trend() || !has_trend));
+    trends += has_trend ? 1 : 0;
+    ruled_out += signs.may_show_trend() ? 0 : 1;
+  }
+  CHECK(trends > 300);
+  CHECK(ruled_out > 300);
 }
 
 }  // namespace

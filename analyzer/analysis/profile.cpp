@@ -93,8 +93,8 @@ std::vector<PoolProfile> profile_of(const Process& process, const Failure* failu
   for (const Pool& pool : process.pools) {
     if (pool.identity.allocator != Allocator::kImported) pools.push_back(&pool);
   }
-  std::ranges::stable_partition(pools,
-                                [](const Pool* pool) { return is_framework(pool->identity); });
+  std::stable_partition(pools.begin(), pools.end(),
+                        [](const Pool* pool) { return is_framework(pool->identity); });
 
   const States at_failure = failure != nullptr ? states_at(*failure) : States();
   const bool logged = failure != nullptr && !(failure->state && failure->state->tick);

@@ -8,6 +8,7 @@
 #include "analyzer/analysis/facts.h"
 #include "analyzer/analysis/frames.h"
 #include "analyzer/analysis/headroom.h"
+#include "analyzer/analysis/markers.h"
 #include "analyzer/analysis/regions.h"
 #include "analyzer/model/parallel.h"
 
@@ -61,11 +62,12 @@ std::vector<Family> families_of(const Pool& pool, const std::vector<Steps>& loop
   const Trace& trace = pool.trace;
   const std::vector<std::size_t> by_place = number_origins(trace);
   std::vector<Family> families(std::ranges::max(by_place) + 1);
-  std::vector<char> is_suspect(families.size());
+  Flags is_suspect(families.size());
   for (const Steps& steps : loops) {
     std::vector<TrendSigns> signs(families.size());
     for (const Life& life : trace.lives) signs[by_place[life.place]].add(life, steps);
-    for (std::size_t i = 0; i < signs.size(); ++i) is_suspect[i] |= signs[i].may_show_trend();
+    for (std::size_t i = 0; i < signs.size(); ++i)
+      is_suspect[i] |= signs[i].may_show_trend() ? 1 : 0;
   }
   const std::unordered_set<Tick> regions = regions_in(pool, states);
   for (const Life& life : trace.lives) {

@@ -1,8 +1,14 @@
 """Trains with small batches, then evaluates with a large one, which does not fit."""
 
+import atexit
+import time
+
 import torch
 
 WIDTH = 4096
+
+# PyTorch aborts if Python shuts down before the autograd thread has let go of its last pass.
+atexit.register(time.sleep, 0.1)
 
 
 def load_batch(size: int) -> torch.Tensor:

@@ -58,6 +58,8 @@ def test_pinned_tensors_show_as_pytorch_rounds_them(fail):
 
 def test_a_gradient_that_does_not_fit_is_not_put_down_to_the_batch(fail):
     body = """
+import atexit, time
+atexit.register(time.sleep, 0.1)  # for the autograd thread, as in the example
 layer = torch.nn.Linear(40000, 30000, bias=False, device="cuda")
 layer(torch.ones(8, 40000, device="cuda")).sum().backward()
 """

@@ -1,7 +1,9 @@
 """Trains a small model in each way named on the command line, in a process of its own."""
 
+import atexit
 import os
 import sys
+import time
 
 import torch
 from torch import nn
@@ -60,6 +62,7 @@ JOBS = {
 }
 
 torch.optim.Adam([nn.Parameter(torch.ones(1))])  # imports much, once for all
+atexit.register(time.sleep, 0.1)  # for the autograd thread, as in the example
 for name in sys.argv[1:]:
     if os.fork() == 0:
         print(name, os.getpid(), flush=True)

@@ -79,12 +79,15 @@ def test_a_job_that_wraps_its_ring_all_the_time_is_read_whole_and_goes_on(tmp_pa
         "nice", "-19", SIMGPU, BUILD / "tests" / "churn_job", ledger, 1, env=variables
     ) as job:
         eventually(lambda: oomtape("top", "--once", tmp_path).returncode == 0)
-        counts = []
-        for _ in range(2):
+
+        def allocations():
             for process in top(tmp_path)["processes"] + report(tmp_path)["processes"]:
                 assert (process["fate"], process["complete"]) == ("running", True)
-            counts.append(pools(process)["cuda:0"]["allocations"])
-        assert job.poll() is None and counts == sorted(set(counts))
+            return pools(process)["cuda:0"]["allocations"]
+
+        before = allocations()
+        eventually(lambda: allocations() > before)
+        assert job.poll() is None
 
 
 def test_it_takes_the_newest_run_that_is_running_and_names_the_others(tmp_path):

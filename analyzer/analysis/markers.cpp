@@ -14,9 +14,6 @@ constexpr std::size_t kMostRhythms = 16;
 // How many of the latest rhythms a kind is compared with, which keeps the time linear.
 constexpr std::size_t kRhythmsCompared = 32;
 
-// TensorFlow gives the id 0 to what belongs to no step.
-bool is_step_id(std::uint32_t step) { return step > 1; }
-
 // The beats of one kind.
 struct Tally {
   std::uint32_t count = 0;

@@ -19,6 +19,9 @@ using Beats = std::vector<std::uint32_t>;
 // Each 0 or 1. Bits are slower, and so are bytes, which the compiler must take to alias anything.
 using Flags = std::vector<std::uint16_t>;
 
+// Of a Life. TensorFlow gives the id 0 to what belongs to no step.
+inline bool is_step_id(std::uint32_t step) { return step > 1; }
+
 // The requests of one span, sorted into kinds. What is read many times has arrays of its own.
 struct RequestStream {
   // By their places.

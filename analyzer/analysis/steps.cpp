@@ -8,6 +8,7 @@
 
 #include "analyzer/analysis/facts.h"
 #include "analyzer/analysis/frames.h"
+#include "analyzer/analysis/markers.h"
 
 namespace oomtape {
 namespace {
@@ -34,7 +35,7 @@ void add_first_call(const Trace& trace, Loop& loop, Span span) {
   const auto earlier = std::span(life_at(trace, span.from), second - span.from);
   const auto call = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Life& life) {
     const Site& site = site_of(trace.places[life.place]);
-    const auto like = life.step > 1 ? ops.find(site.op) : ops.end();
+    const auto like = is_step_id(life.step) ? ops.find(site.op) : ops.end();
     return like != ops.end() && origin_of(site) == origin_of(*like->second);
   });
   if (call == earlier.rend()) return;

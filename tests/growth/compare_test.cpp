@@ -64,6 +64,31 @@ TEST_CASE("Where steps do not vary, a first or last step that stands out is a di
   CHECK(comparison.noise < kGiB);
 }
 
+TEST_CASE("Graphs that differ only in the order of their ops get a note that says so") {
+  enum class Change { kOrder, kSizes, kWeights };
+  const Change change = GENERATE(Change::kOrder, Change::kSizes, Change::kWeights);
+  const bool has_step_ids = GENERATE(true, false);
+  MadeUpJob a(has_step_ids ? 4 : 0);
+  MadeUpJob b(has_step_ids ? 4 : 0);
+  a.train([&](int) {
+    a.give_back(a.take("left", kGiB));
+    a.give_back(a.take("right", kGiB));
+  });
+  if (change == Change::kWeights) b.take("weights", kGiB);
+  b.train([&](int) {
+    const Address right = b.take("right", change == Change::kSizes ? 2 * kGiB : kGiB);
+    b.give_back(b.take("left", kGiB));
+    b.give_back(right);
+  });
+  a.report();
+  b.report();
+  const Comparison comparison = compare(a.run(), b.run());
+  CHECK(!comparison.equal);
+  const auto is_on_order = [](const std::string& note) { return note.ends_with("scheduled."); };
+  CHECK(std::ranges::any_of(comparison.notes, is_on_order) ==
+        (has_step_ids && change == Change::kOrder));
+}
+
 TEST_CASE("A lasting shift shows through noise, and through the smaller batch that ends an epoch") {
   const ScratchJob a(2, [](int step) { return step % 25 == 0 ? 0 : 20 + step % 2; });
   const ScratchJob b(

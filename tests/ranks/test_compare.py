@@ -129,9 +129,13 @@ model.fit(data.repeat(100), verbose=0)
 
 
 @pytest.mark.parametrize("environment", NEWEST)
-def test_two_runs_of_keras_are_equal_within_their_noise(tmp_path, environment):
+def test_two_runs_of_keras_are_equal_within_their_noise_or_differ_by_order(tmp_path, environment):
     for name in "ab":
         record(tmp_path / name, python_of(environment), "-c", KERAS_JOB, env=cpu_bfc(1024))
     assert report(tmp_path / "a")["steps"]["count"] == 100
     answer = compare(tmp_path / "a", tmp_path / "b")
-    assert answer["equal"] and "equal within their noise" in answer["summary"], answer["summary"]
+    peaks = [[it["peak_bytes"] for it in answer["timelines"][side]["stretches"]] for side in "ab"]
+    # Each run may keep to an order of its own, so that its steps show too little of the noise.
+    by_order = any("were scheduled" in note for note in answer["notes"])
+    assert "equal within their noise" in answer["summary"] or by_order, (answer["summary"], peaks)
+    assert answer["equal"] != by_order

@@ -99,10 +99,14 @@ void leave_out_unreached(Comparison& comparison) {
   other.bytes -= other.unreached;
 }
 
+Bytes least_noise(const Comparison& comparison) {
+  return std::min(comparison.a.peak, comparison.b.peak) / kLeastNoiseShare;
+}
+
 Bytes noise_of(const Comparison& comparison, Bytes variation) {
   const Side& a = comparison.a;
   const Side& b = comparison.b;
-  const Bytes least = std::min(a.peak, b.peak) / kLeastNoiseShare;
+  const Bytes least = least_noise(comparison);
   // Chance does not make a holder that the other run has never had.
   Bytes unshared = 0;
   for (const Difference& it : comparison.differences) {
@@ -160,6 +164,12 @@ Comparison compare(const Run& a, const Run& b) {
     }
   }
   comparison.summary = summary_of(comparison);
+  if (comparison.timelines && distance(comparison.a.bytes, comparison.b.bytes) > comparison.noise &&
+      run_like_graphs(in_a, in_b, *comparison.timelines, least_noise(comparison))) {
+    comparison.notes.emplace_back(
+        "Both graphs ask for the same sizes, and hold the same between steps. The difference may "
+        "come only from the order in which their ops were scheduled.");
+  }
   if (comparison.a.pool.memory != comparison.b.pool.memory) {
     comparison.notes.push_back(fmt::format("A works in {} memory, and B in {} memory.",
                                            name_of(comparison.a.pool.memory),

@@ -7,6 +7,7 @@
 
 #include "analyzer/analysis/compare/differences.h"
 #include "analyzer/analysis/facts.h"
+#include "analyzer/analysis/markers.h"
 
 namespace oomtape {
 namespace {
@@ -70,7 +71,37 @@ Series peaks_of(const std::vector<Load>& loads) {
   return peaks;
 }
 
+// A graph's ops have the id of its call, where each eager op has its own.
+bool is_graph(const Load& load) {
+  const std::uint32_t id = load.requests.front().step;
+  return is_step_id(id) &&
+         2 * std::ranges::count(load.requests, id, &Life::step) > std::ssize(load.requests);
+}
+
+std::unordered_set<Bytes> sizes_in(const std::vector<Load>& loads) {
+  std::unordered_set<Bytes> sizes;
+  for (const Load& load : loads) {
+    for (const Life& life : load.requests) sizes.insert(life.size);
+  }
+  return sizes;
+}
+
+Bytes held_before(const Load& load, const Subject& subject) {
+  const Life& first = load.requests.front();
+  return levels_in(subject.pool->trace, {first.born, first.born + 1}).front() - first.size;
+}
+
 }  // namespace
+
+bool run_like_graphs(const Subject& a, const Subject& b, const Timelines& timelines,
+                     Bytes tolerance) {
+  const std::vector<Load>& in_a = timelines.curves[0].latest;
+  const std::vector<Load>& in_b = timelines.curves[1].latest;
+  return !timelines.requests_per_position && !in_a.empty() && !in_b.empty() &&
+         is_graph(in_a.back()) && is_graph(in_b.back()) &&
+         distance(held_before(in_a.back(), a), held_before(in_b.back(), b)) <= tolerance &&
+         sizes_in(in_a) == sizes_in(in_b);
+}
 
 Bytes variation_of(const Timelines& timelines) {
   if (timelines.requests_per_position) return 0;

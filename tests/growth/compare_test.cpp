@@ -36,7 +36,10 @@ class ScratchJob : public MadeUpJob {
  public:
   ScratchJob(unsigned seed, const std::function<int(int step)>& units_in) : MadeUpJob(seed) {
     steps = 60;
-    train([&](int step) { give_back(take("scratch", (1 + units_in(step)) * 16 * kGiB)); });
+    train([&](int step) {
+      const int units = 1 + units_in(step);
+      if (units > 0) give_back(take("scratch", units * (16 * kGiB)));
+    });
     report();
   }
 };
@@ -62,6 +65,12 @@ TEST_CASE("Where steps do not vary, a first or last step that stands out is a di
   const Comparison comparison = compare(a.run(), b.run());
   CHECK(!comparison.equal);
   CHECK(comparison.noise < kGiB);
+}
+
+TEST_CASE("A first step that warms up and a last one that is cut short add no noise") {
+  const ScratchJob a(0, [](int step) { return step == 1 || step == 60 ? -1 : 20 + step % 2; });
+  const ScratchJob b(0, [](int step) { return 22 + step / 2 % 2; });
+  CHECK(!compare(a.run(), b.run()).equal);
 }
 
 TEST_CASE("Graphs that differ only in the order of their ops get a note that says so") {

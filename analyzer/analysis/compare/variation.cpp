@@ -65,9 +65,13 @@ std::vector<Load> without_small_batches(std::vector<Load> loads) {
   return loads;
 }
 
+// A first or last step below all others is not chance: it lacks later state, or is unfinished.
 Series peaks_of(const std::vector<Load>& loads) {
   Series peaks(loads.size());
   std::ranges::transform(loads, peaks.begin(), &Load::peak);
+  if (peaks.size() < 3) return peaks;
+  const std::int64_t least = *std::min_element(peaks.begin() + 1, peaks.end() - 1);
+  for (std::int64_t& peak : peaks) peak = std::max(peak, least);
   return peaks;
 }
 

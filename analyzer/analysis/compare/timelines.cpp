@@ -16,14 +16,6 @@ constexpr std::uint64_t kAfter = UINT64_MAX;
 
 using Position = std::function<std::uint64_t(Tick)>;
 
-// A position of which the trace has every request.
-struct Point {
-  std::uint64_t position = 0;
-  Bytes peak = 0;
-  Time time;  // of its last request
-  std::span<const Life> requests;
-};
-
 bool fails_in_pool(const Subject& subject) {
   return subject.failure != nullptr && subject.failure->state &&
          subject.failure->pool.name == subject.pool->identity.name;
@@ -98,15 +90,15 @@ void fill_gap(Curve& curve, const Point& before, const Point& after,
   }
 }
 
-std::vector<Load> latest_loads(std::span<const Point> points, bool last_failed) {
+std::vector<Point> latest_steps(std::span<const Point> points, bool last_failed) {
   points = points.first(saturating_sub(points.size(), last_failed ? 1 : 0));
-  std::vector<Load> loads;
+  std::vector<Point> steps;
   for (const Point& point : points.last(std::min(points.size(), kLatestSteps))) {
     if (point.position != 0 && point.position != kAfter) {
-      loads.push_back({point.position, point.peak, point.requests});
+      steps.push_back(point);
     }
   }
-  return loads;
+  return steps;
 }
 
 Curve curve_of(const Subject& subject, const Position& position_of, std::uint64_t last_position) {
@@ -119,7 +111,7 @@ Curve curve_of(const Subject& subject, const Position& position_of, std::uint64_
     }
     points.back().peak = std::max(points.back().peak, subject.footprint.total());
   }
-  Curve curve{.latest = latest_loads(points, subject.failure != nullptr)};
+  Curve curve{.latest = latest_steps(points, subject.failure != nullptr)};
   if (!points.empty() && points.back().position == kAfter) {
     curve.after = points.back().peak;
     points.pop_back();

@@ -32,17 +32,18 @@ struct Stretch {
   bool exact = true;  // otherwise the ring has lost these steps, and only totals are left
 };
 
-// What one step took.
-struct Load {
-  std::uint64_t step = 0;
+// A position of which the trace has every request.
+struct Point {
+  std::uint64_t position = 0;
   Bytes peak = 0;
+  Time time;  // of its last request
   std::span<const Life> requests;
 };
 
 struct Curve {
   std::vector<Stretch> stretches;  // ascending
   std::optional<Bytes> after;      // the peak of what followed the last step, such as evaluation
-  std::vector<Load> latest;        // of the exact steps that did not fail; ascending
+  std::vector<Point> latest;       // of the exact steps that did not fail; ascending
 };
 
 struct Timelines {

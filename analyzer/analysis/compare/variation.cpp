@@ -48,27 +48,27 @@ Bytes chance_in(Series series) {
 
 // An epoch's last batch is smaller, which says nothing about the peak. So a step among the lowest
 // tenth counts only if it asks for the sizes that a usual one does.
-std::vector<Load> without_small_batches(std::vector<Load> loads) {
-  if (loads.empty()) return loads;
-  std::ranges::stable_sort(loads, {}, &Load::peak);
+std::vector<Point> without_small_batches(std::vector<Point> steps) {
+  if (steps.empty()) return steps;
+  std::ranges::stable_sort(steps, {}, &Point::peak);
   std::unordered_map<PlaceId, std::unordered_set<Bytes>> usual;
-  for (const Life& life : loads[loads.size() / 2].requests) usual[life.place].insert(life.size);
-  const auto has_other_sizes = [&](const Load& load) {
-    return std::ranges::any_of(load.requests, [&](const Life& life) {
+  for (const Life& life : steps[steps.size() / 2].requests) usual[life.place].insert(life.size);
+  const auto has_other_sizes = [&](const Point& step) {
+    return std::ranges::any_of(step.requests, [&](const Life& life) {
       const auto sizes = usual.find(life.place);
       return sizes != usual.end() && !sizes->second.contains(life.size);
     });
   };
-  const auto tenth = loads.begin() + std::ssize(loads) / 10;
-  loads.erase(std::remove_if(loads.begin(), tenth, has_other_sizes), tenth);
-  std::ranges::sort(loads, {}, &Load::step);
-  return loads;
+  const auto tenth = steps.begin() + std::ssize(steps) / 10;
+  steps.erase(std::remove_if(steps.begin(), tenth, has_other_sizes), tenth);
+  std::ranges::sort(steps, {}, &Point::position);
+  return steps;
 }
 
 // A first or last step below all others is not chance: it lacks later state, or is unfinished.
-Series peaks_of(const std::vector<Load>& loads) {
-  Series peaks(loads.size());
-  std::ranges::transform(loads, peaks.begin(), &Load::peak);
+Series peaks_of(const std::vector<Point>& steps) {
+  Series peaks(steps.size());
+  std::ranges::transform(steps, peaks.begin(), &Point::peak);
   if (peaks.size() < 3) return peaks;
   const std::int64_t least = *std::min_element(peaks.begin() + 1, peaks.end() - 1);
   for (std::int64_t& peak : peaks) peak = std::max(peak, least);
@@ -76,22 +76,22 @@ Series peaks_of(const std::vector<Load>& loads) {
 }
 
 // A graph's ops have the id of its call, where each eager op has its own.
-bool is_graph(const Load& load) {
-  const std::uint32_t id = load.requests.front().step;
+bool is_graph(const Point& step) {
+  const std::uint32_t id = step.requests.front().step;
   return is_step_id(id) &&
-         2 * std::ranges::count(load.requests, id, &Life::step) > std::ssize(load.requests);
+         2 * std::ranges::count(step.requests, id, &Life::step) > std::ssize(step.requests);
 }
 
-std::unordered_set<Bytes> sizes_in(const std::vector<Load>& loads) {
+std::unordered_set<Bytes> sizes_in(const std::vector<Point>& steps) {
   std::unordered_set<Bytes> sizes;
-  for (const Load& load : loads) {
-    for (const Life& life : load.requests) sizes.insert(life.size);
+  for (const Point& step : steps) {
+    for (const Life& life : step.requests) sizes.insert(life.size);
   }
   return sizes;
 }
 
-Bytes held_before(const Load& load, const Subject& subject) {
-  const Life& first = load.requests.front();
+Bytes held_before(const Point& step, const Subject& subject) {
+  const Life& first = step.requests.front();
   return levels_in(subject.pool->trace, {first.born, first.born + 1}).front() - first.size;
 }
 
@@ -99,8 +99,8 @@ Bytes held_before(const Load& load, const Subject& subject) {
 
 bool run_like_graphs(const Subject& a, const Subject& b, const Timelines& timelines,
                      Bytes tolerance) {
-  const std::vector<Load>& in_a = timelines.curves[0].latest;
-  const std::vector<Load>& in_b = timelines.curves[1].latest;
+  const std::vector<Point>& in_a = timelines.curves[0].latest;
+  const std::vector<Point>& in_b = timelines.curves[1].latest;
   return !timelines.requests_per_position && !in_a.empty() && !in_b.empty() &&
          is_graph(in_a.back()) && is_graph(in_b.back()) &&
          distance(held_before(in_a.back(), a), held_before(in_b.back(), b)) <= tolerance &&
@@ -109,12 +109,12 @@ bool run_like_graphs(const Subject& a, const Subject& b, const Timelines& timeli
 
 Bytes variation_of(const Timelines& timelines) {
   if (timelines.requests_per_position) return 0;
-  const std::vector<Load> a = without_small_batches(timelines.curves[0].latest);
-  const std::vector<Load> b = without_small_batches(timelines.curves[1].latest);
+  const std::vector<Point> a = without_small_batches(timelines.curves[0].latest);
+  const std::vector<Point> b = without_small_batches(timelines.curves[1].latest);
   const Bytes variation = std::max(chance_in(peaks_of(a)), chance_in(peaks_of(b)));
   Series gaps;
-  for (const Load& in_a : a) {
-    const auto in_b = std::ranges::find(b, in_a.step, &Load::step);
+  for (const Point& in_a : a) {
+    const auto in_b = std::ranges::find(b, in_a.position, &Point::position);
     if (in_b != b.end()) gaps.push_back(change(in_a.peak, in_b->peak));
   }
   // What the runs share leaves no gap between them. What they do not may cancel in part, by chance.

@@ -32,12 +32,8 @@ struct Family {
 std::unordered_set<Tick> regions_in(const Pool& pool, const States& states) {
   std::unordered_set<Tick> regions;
   if (is_framework(pool.identity)) return regions;
-  for (const PoolState* state : states) {
-    if (is_framework(state->pool) || state->pool.name != pool.identity.name) continue;
-    for (const Chunk& chunk : state->chunks) regions.insert(chunk.tick.value_or(kNever));
-  }
-  for (const Chunk* chunk : split_by_owner(states, pool.identity).direct) {
-    regions.erase(chunk->tick.value_or(kNever));
+  for (const FrameworkShare& share : split_by_owner(states, pool.identity).frameworks) {
+    for (const Chunk* chunk : share.chunks) regions.insert(chunk->tick.value_or(kNever));
   }
   return regions;
 }

@@ -37,7 +37,8 @@ class Ledger {
       of_site->second = &named(chunk);
     if (of_site->second != nullptr) return *of_site->second;
     Account*& of_size = by_size_[chunk.size];
-    return *(of_size = of_size != nullptr ? of_size : &named(chunk));
+    if (of_size == nullptr) of_size = &named(chunk);
+    return *of_size;
   }
 
   void apply(const Event& event, std::uint64_t number) {
